@@ -1,0 +1,1 @@
+//! The experimental CBOR wire format for meshdog.

@@ -1,0 +1,1 @@
+//! The MessagePack wire format for meshdog.

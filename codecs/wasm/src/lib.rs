@@ -1,0 +1,1 @@
+//! Wire formats for meshdog, loaded from WebAssembly modules.

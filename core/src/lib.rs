@@ -1,0 +1,1 @@
+//! Messages, plugin traits, sessions and layers of the meshdog proxy framework.

@@ -1,0 +1,1 @@
+//! The memory and file caches for meshdog.

@@ -1,0 +1,1 @@
+//! A meshdog cache on Redis or Valkey.

@@ -1,0 +1,1 @@
+//! The meshdog engine for URLs that already point at media.

@@ -1,0 +1,1 @@
+//! The meshdog engine that keeps yt-dlp warm.

@@ -1,0 +1,1 @@
+//! The resolve_cancel and extra_fields protocol extensions for meshdog.

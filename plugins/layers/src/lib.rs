@@ -1,0 +1,1 @@
+//! The deadline, cache, coalesce and retry layers for meshdog.

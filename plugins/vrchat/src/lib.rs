@@ -1,0 +1,1 @@
+//! The VRChat integration for meshdog.

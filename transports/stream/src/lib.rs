@@ -1,0 +1,1 @@
+//! Length-prefixed frames on a Unix socket, as a meshdog transport.

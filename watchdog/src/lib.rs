@@ -1,0 +1,1 @@
+//! Resolves video pages to playable URLs for VRChat and other players.

@@ -1,0 +1,1 @@
+//! The stand-in for yt-dlp that asks a meshdog watchdog.
