@@ -1,0 +1,123 @@
+//! Reading settings strictly, with errors that name the file and the key.
+
+mod endpoint;
+mod values;
+
+pub use endpoint::Endpoint;
+pub use values::{List, Name, NoOptions, Secret, Span, UserPath};
+
+use anyhow::{Error, Result, anyhow};
+use figment::error::Kind;
+use figment::providers::{Env, Format, Serialized, Toml};
+use figment::value::{Dict, Value};
+use figment::{Figment, Metadata, Source};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::fmt::Display;
+use std::path::Path;
+
+const ENV_PREFIX: &str = "MESHDOG_";
+
+/// Settings from every source, of which later ones win. Defaults come from the types that read them.
+#[derive(Clone, Debug, Default)]
+pub struct Settings(Figment);
+
+impl Settings {
+    /// Adds a TOML file, which must exist.
+    pub fn with_file(self, path: &Path) -> Result<Self> {
+        let text = std::fs::read_to_string(path)
+            .map_err(|error| anyhow!("cannot read {}: {error}", path.display()))?;
+        check_syntax(&text).map_err(|error| anyhow!("{}: {error}", path.display()))?;
+        Ok(Self(self.0.merge(Toml::file_exact(std::path::absolute(path)?))))
+    }
+
+    /// Adds TOML text.
+    pub fn with_toml(self, text: &str) -> Result<Self> {
+        check_syntax(text)?;
+        Ok(Self(self.0.merge(Toml::string(text))))
+    }
+
+    /// Adds the `MESHDOG_SECTION__KEY` variables.
+    pub fn with_env(self) -> Self {
+        Self(self.0.merge(Env::prefixed(ENV_PREFIX).split("__")))
+    }
+
+    /// Adds one value from the command line, under a dotted `key`.
+    pub fn with_flag(self, key: &str, value: impl Serialize) -> Self {
+        Self(self.0.merge(Serialized::default(key, value)))
+    }
+
+    /// Adds `key=value` from the command line. The value is read as an environment variable's is.
+    pub fn with_assignment(self, assignment: &str) -> Result<Self> {
+        let (key, value) =
+            assignment.split_once('=').ok_or_else(|| anyhow!("`{assignment}` is not KEY=VALUE"))?;
+        let Ok(value) = value.trim().parse::<Value>();
+        Ok(self.with_flag(key.trim(), value))
+    }
+
+    /// Reads everything as a `T`.
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
+        self.0.extract().map_err(|error| self.explain(error, ""))
+    }
+
+    /// Reads the table at the dotted `key` as a `T`. A missing table is an empty one.
+    pub fn section<T: DeserializeOwned>(&self, key: &str) -> Result<T> {
+        self.0.focus(key).extract().map_err(|error| self.explain(error, key))
+    }
+
+    /// The keys of the table at `key`.
+    pub fn keys(&self, key: &str) -> Vec<String> {
+        self.0
+            .find_value(key)
+            .ok()
+            .and_then(Value::into_dict)
+            .map(Dict::into_keys)
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    /// An error about the value at `key`, which says where that was set.
+    pub fn mistake(&self, key: &str, problem: impl Display) -> Error {
+        locate(self.0.find_metadata(key), key, problem)
+    }
+
+    fn explain(&self, error: figment::Error, section: &str) -> Error {
+        let steps = section.split('.').chain(error.path.iter().map(String::as_str));
+        let key = steps.filter(|step| !step.is_empty()).collect::<Vec<_>>().join(".");
+        let problem = match &error.kind {
+            Kind::UnknownField(_, []) => "unknown key; this table takes none".into(),
+            Kind::UnknownField(_, valid) => {
+                format!("unknown key; the valid keys are {}", valid.join(", "))
+            }
+            Kind::UnknownVariant(name, valid) => {
+                format!("unknown value `{name}`; the choices are {}", valid.join(", "))
+            }
+            other => other.to_string(),
+        };
+        locate(self.0.find_metadata(&key).or(error.metadata.as_ref()), &key, problem)
+    }
+}
+
+fn locate(origin: Option<&Metadata>, key: &str, problem: impl Display) -> Error {
+    let place = match origin.map(|origin| (&origin.source, &origin.name)) {
+        None => "the defaults".into(),
+        Some((Some(Source::File(path)), _)) => path.display().to_string(),
+        Some((_, name)) if name.contains(ENV_PREFIX) => {
+            format!("{ENV_PREFIX}{}", key.replace('.', "__").to_uppercase())
+        }
+        Some((_, name)) if name.starts_with(Toml::NAME) => "the config".into(),
+        Some(_) => "the command line".into(),
+    };
+    anyhow!("{place}: {key}: {problem}")
+}
+
+/// The parser's own message quotes the line, which may hold a token, so only its position is passed on.
+fn check_syntax(text: &str) -> Result<()> {
+    let Err(error) = Toml::from_str::<Dict>(text) else { return Ok(()) };
+    let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+    let line = before.rsplit('\n').next().unwrap_or_default();
+    let hint = if line.contains('\\') { values::BACKSLASH_HINT } else { "" };
+    let (row, column) = (before.matches('\n').count() + 1, line.chars().count() + 1);
+    Err(anyhow!("line {row}, column {column}: {}{hint}", error.message().replace('\n', "; ")))
+}

@@ -1,0 +1,119 @@
+//! Links of frames, and how they are made.
+
+use crate::{Endpoint, Result};
+use anyhow::bail;
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures_util::{Sink, Stream};
+use http::{HeaderMap, StatusCode};
+use std::net::SocketAddr;
+use std::pin::Pin;
+
+/// How a frame's payload is to be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FrameKind {
+    /// JSON.
+    Text,
+    /// The negotiated format.
+    Binary,
+}
+
+/// One whole message on a link, however the transport fragments it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frame {
+    /// Text or Binary.
+    pub kind: FrameKind,
+    /// Whether the payload is deflated (RSV1 in WebSocket). A transport only carries the flag.
+    pub compressed: bool,
+    /// The bytes.
+    pub payload: Bytes,
+}
+
+impl Frame {
+    /// An uncompressed frame.
+    pub fn new(kind: FrameKind, payload: impl Into<Bytes>) -> Self {
+        Self { kind, compressed: false, payload: payload.into() }
+    }
+}
+
+/// Both directions of a connection. Any type that is such a `Stream` and `Sink` is one.
+///
+/// - Frames arrive whole and in order, with their kind and flag.
+/// - The stream ends when the peer closes. After an error the link is closed and not read again.
+/// - A frame over [`MAX_MESSAGE_BYTES`](crate::protocol::MAX_MESSAGE_BYTES) is an error, found before it is buffered.
+/// - The sink buffers a bounded amount: when the peer stops reading, `poll_ready` stays pending.
+pub trait Duplex: Stream<Item = Result<Frame>> + Sink<Frame, Error = anyhow::Error> + Send {}
+
+impl<T: Stream<Item = Result<Frame>> + Sink<Frame, Error = anyhow::Error> + Send> Duplex for T {}
+
+/// An open connection.
+pub type Link = Pin<Box<dyn Duplex>>;
+
+/// A way to reach a node, picked by the scheme of a URL.
+///
+/// A link opens with one exchange of headers, the upgrade, in which sessions and link layers agree on a
+/// subprotocol, compression and access. A transport carries those headers and does not read them.
+/// The caller sets the time limits, by dropping the future.
+#[async_trait]
+pub trait Transport: Send + Sync + 'static {
+    /// Opens a link to `endpoint`, offering `headers`. A refusal is an error that holds a [`Refused`].
+    async fn dial(&self, endpoint: &Endpoint, headers: HeaderMap) -> Result<Connection>;
+
+    /// Starts to accept links at `endpoint`.
+    async fn listen(&self, endpoint: &Endpoint) -> Result<Box<dyn Listener>> {
+        bail!("a node cannot listen on {endpoint}: that transport only dials")
+    }
+
+    /// Whether links to `endpoint` are encrypted. A token leaves the machine only on those.
+    fn is_encrypted(&self, _endpoint: &Endpoint) -> bool {
+        false
+    }
+}
+
+/// A link whose upgrade is done.
+pub struct Connection {
+    /// Where it leads, which discovery may have changed.
+    pub endpoint: Endpoint,
+    /// The headers that the node answered with.
+    pub headers: HeaderMap,
+    /// The frames.
+    pub link: Link,
+}
+
+/// A node's open port. Dropping it stops listening.
+#[async_trait]
+pub trait Listener: Send + 'static {
+    /// Where to dial it, with the port that the system chose in place of 0.
+    fn endpoint(&self) -> Endpoint;
+
+    /// The next connection. This is cancel-safe and never waits for a peer, so a slow one delays no other.
+    /// After an error it is called again.
+    async fn accept(&mut self) -> Result<Box<dyn Incoming>>;
+}
+
+/// A connection whose upgrade has not been answered.
+#[async_trait]
+pub trait Incoming: Send + 'static {
+    /// The peer's address, or `None` where only this machine can connect.
+    fn peer(&self) -> Option<SocketAddr>;
+
+    /// Reads the headers that the peer offers. It is called once, before `accept` or `refuse`.
+    async fn offer(&mut self) -> Result<HeaderMap>;
+
+    /// Completes the upgrade, answering with `headers`.
+    async fn accept(self: Box<Self>, headers: HeaderMap) -> Result<Link>;
+
+    /// Declines the upgrade.
+    async fn refuse(self: Box<Self>, refused: Refused) -> Result<()>;
+}
+
+/// A node declined an upgrade.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the node answered {status}: {reason}")]
+pub struct Refused {
+    /// The kind of refusal.
+    pub status: StatusCode,
+    /// One line for the person who dialled.
+    pub reason: String,
+}
