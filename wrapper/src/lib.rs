@@ -1,1 +1,3 @@
 //! The stand-in for yt-dlp that asks a meshdog watchdog.
+
+pub mod paths;
