@@ -1,1 +1,135 @@
-//! The WebSocket transport for meshdog.
+//! The WebSocket transport (RFC 6455): `ws://` and `wss://`, and `http://` and `https://` for discovery.
+//!
+//! It carries the upgrade's headers and each message's "compressed" flag. Sessions and link layers give them meaning.
+
+mod connect;
+mod dial;
+mod head;
+mod inlet;
+mod link;
+mod listen;
+mod proxy;
+mod tls;
+mod upgrade;
+
+pub use link::{Framing, link};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use connect::Connector;
+use http::{HeaderMap, HeaderName, HeaderValue};
+use meshdog_core::config::{Secret, UserPath};
+use meshdog_core::protocol::MAX_MESSAGE_BYTES;
+use meshdog_core::{Connection, Endpoint, Listener, Registry, Transport, async_trait};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::sync::Once;
+use tls::Identity;
+use url::Url;
+
+/// Adds the transport `websocket`.
+pub fn register(registry: &mut Registry) {
+    registry.transport(
+        "websocket",
+        "WebSocket links, plain or over TLS; an http(s) URL is asked for a redirect to a node",
+        &["ws", "wss", "http", "https"],
+        |options, _| WebSocket::new(options),
+    );
+}
+
+/// `[plugins.websocket]`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    /// PEM certificates to trust beside the platform's roots.
+    pub ca_file: Option<UserPath>,
+    /// The PEM certificate chain of a node that listens on `wss://`.
+    pub cert_file: Option<UserPath>,
+    /// The PEM private key of that certificate.
+    pub key_file: Option<UserPath>,
+    /// The URL of an HTTP proxy, or `none`. Without it the environment decides.
+    pub proxy: Option<Secret>,
+    /// Headers to add to each dial that is encrypted or stays on this machine.
+    pub headers: BTreeMap<String, Secret>,
+}
+
+/// The transport.
+pub struct WebSocket {
+    connector: Connector,
+    identity: Option<Identity>,
+    headers: HeaderMap,
+    headers_withheld: Once,
+    max_message_bytes: usize,
+}
+
+impl WebSocket {
+    /// Checks `options`. No file is read until a link needs it.
+    pub fn new(options: Options) -> Result<Self> {
+        let identity = match (options.cert_file, options.key_file) {
+            (Some(cert), Some(key)) => Some(Identity { cert_file: cert.0, key_file: key.0 }),
+            (None, None) => None,
+            _ => bail!("set both cert_file and key_file, or neither"),
+        };
+        Ok(Self {
+            connector: Connector::new(options.proxy, options.ca_file)?,
+            identity,
+            headers: options.headers.iter().map(extra_header).collect::<Result<_>>()?,
+            headers_withheld: Once::new(),
+            max_message_bytes: MAX_MESSAGE_BYTES,
+        })
+    }
+
+    /// Replaces the mesh protocol's limit on a message, for links that carry something else.
+    pub fn with_max_message_bytes(self, max_message_bytes: usize) -> Self {
+        Self { max_message_bytes, ..self }
+    }
+}
+
+#[async_trait]
+impl Transport for WebSocket {
+    async fn dial(&self, endpoint: &Endpoint, headers: HeaderMap) -> Result<Connection> {
+        let endpoint = match endpoint.scheme() {
+            "http" | "https" => self.discover(endpoint).await?,
+            _ => endpoint.clone(),
+        };
+        self.upgrade(endpoint, headers).await
+    }
+
+    async fn listen(&self, endpoint: &Endpoint) -> Result<Box<dyn Listener>> {
+        let identity = match (endpoint.scheme(), &self.identity) {
+            ("ws", _) => None,
+            ("wss", Some(identity)) => Some(identity.clone()),
+            ("wss", None) => {
+                bail!("to listen on {endpoint}, set cert_file and key_file in [plugins.websocket]")
+            }
+            _ => bail!("a node cannot listen on {endpoint}: write ws:// or wss://"),
+        };
+        Ok(Box::new(listen::Port::open(endpoint, identity, self.max_message_bytes).await?))
+    }
+
+    fn is_encrypted(&self, endpoint: &Endpoint) -> bool {
+        uses_tls(endpoint.url())
+    }
+}
+
+fn uses_tls(url: &Url) -> bool {
+    matches!(url.scheme(), "wss" | "https")
+}
+
+/// The URL of the upgrade at `endpoint`, which is at `/mesh` unless it gives a path.
+fn upgrade_url(endpoint: &Endpoint) -> Url {
+    let mut url = endpoint.url().clone();
+    if url.path() == "/" {
+        url.set_path("/mesh");
+    }
+    url
+}
+
+fn extra_header((name, value): (&String, &Secret)) -> Result<(HeaderName, HeaderValue)> {
+    let name = HeaderName::try_from(name.trim())
+        .map_err(|_| anyhow!("headers: {name:?} is not the name of a header"))?;
+    ensure!(!upgrade::owns(&name), "headers: `{name}` belongs to the upgrade itself; remove it");
+    let mut value = HeaderValue::try_from(value.expose())
+        .map_err(|_| anyhow!("headers: the value of `{name}` holds a control character"))?;
+    value.set_sensitive(true);
+    Ok((name, value))
+}

@@ -1,0 +1,102 @@
+//! Opening a connection: DNS, TCP, a proxy's tunnel and TLS.
+
+use crate::head::Http;
+use crate::proxy::{self, Proxies};
+use crate::tls::Trust;
+use crate::uses_tls;
+use anyhow::{Context, Result};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use meshdog_core::Endpoint;
+use meshdog_core::config::{Secret, UserPath};
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
+use tokio::net::{TcpStream, lookup_host};
+use url::{Host, Url};
+
+/// How long an address has before the next is tried beside it (RFC 8305).
+const HEAD_START: Duration = Duration::from_millis(250);
+
+pub struct Connector {
+    proxies: Proxies,
+    trust: Trust,
+}
+
+impl Connector {
+    pub fn new(proxy: Option<Secret>, ca_file: Option<UserPath>) -> Result<Self> {
+        Ok(Self { proxies: Proxies::new(proxy)?, trust: Trust::new(ca_file.map(|path| path.0)) })
+    }
+
+    /// A connection on which to send requests for `url`.
+    pub async fn connect(&self, url: &Url) -> Result<Http> {
+        let http = match self.proxies.for_url(url)? {
+            None => Http::new(open_tcp(url).await?),
+            Some(proxy) => async {
+                let to_proxy = Http::new(open_tcp(&proxy.url).await?);
+                proxy::tunnel(self.secure(to_proxy, &proxy.url).await?, &proxy, url).await
+            }
+            .await
+            .with_context(|| format!("through the proxy {}", proxy.url.authority()))?,
+        };
+        self.secure(http, url).await
+    }
+
+    async fn secure(&self, http: Http, url: &Url) -> Result<Http> {
+        Ok(if uses_tls(url) { Http::new(self.trust.connect(http.io, url).await?) } else { http })
+    }
+}
+
+/// The addresses of a URL's host. `localhost` and its subdomains are never left to DNS, as they count as local.
+pub async fn addresses(url: &Url) -> Result<Vec<SocketAddr>> {
+    let port = url.port_or_known_default().context("the URL has no port")?;
+    let known: &[IpAddr] = match url.host().context("the URL has no host")? {
+        Host::Ipv4(address) => &[address.into()],
+        Host::Ipv6(address) => &[address.into()],
+        Host::Domain(_) if Endpoint::from(url.clone()).is_local() => {
+            &[Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
+        }
+        Host::Domain(name) => {
+            let found = lookup_host((name, port)).await;
+            return Ok(found.with_context(|| format!("cannot find the host {name}"))?.collect());
+        }
+    };
+    Ok(known.iter().map(|&address| (address, port).into()).collect())
+}
+
+async fn open_tcp(url: &Url) -> Result<TcpStream> {
+    let stream = race(alternate_families(addresses(url).await?)).await.context("cannot connect")?;
+    stream.set_nodelay(true)?;
+    Ok(stream)
+}
+
+/// Keeps the system's order within each family, so that a broken IPv6 route costs one head start.
+fn alternate_families(addresses: Vec<SocketAddr>) -> Vec<SocketAddr> {
+    let mut seen = [0, 0];
+    let mut ranked: Vec<_> = (addresses.into_iter())
+        .map(|address| {
+            let rank = &mut seen[usize::from(address.is_ipv6())];
+            *rank += 1;
+            (*rank, address)
+        })
+        .collect();
+    ranked.sort_by_key(|&(rank, _)| rank);
+    ranked.into_iter().map(|(_, address)| address).collect()
+}
+
+async fn race(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
+    let mut untried = addresses.into_iter();
+    let mut attempts = FuturesUnordered::new();
+    let mut first_error = None;
+    loop {
+        attempts.extend(untried.next().map(TcpStream::connect));
+        tokio::select! {
+            outcome = attempts.next() => match outcome {
+                Some(Ok(stream)) => return Ok(stream),
+                Some(Err(error)) => first_error = first_error.or(Some(error)),
+                None => return Err(first_error.unwrap_or(io::ErrorKind::AddrNotAvailable.into())),
+            },
+            () = tokio::time::sleep(HEAD_START), if untried.len() > 0 => {}
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Choosing an HTTP proxy, and opening a tunnel through it.
+
+use crate::head::Http;
+use crate::uses_tls;
+use anyhow::{Context, Result, bail, ensure};
+use http::header::{HOST, PROXY_AUTHORIZATION};
+use http::{HeaderMap, HeaderValue, StatusCode};
+use hyper_util::client::proxy::matcher::Matcher;
+use meshdog_core::Endpoint;
+use meshdog_core::config::Secret;
+use url::Url;
+
+pub enum Proxies {
+    None,
+    FromEnvironment,
+    Configured(Box<Matcher>),
+}
+
+pub struct Proxy {
+    /// Without credentials, so it may be shown.
+    pub url: Url,
+    credentials: Option<HeaderValue>,
+}
+
+impl Proxies {
+    pub fn new(option: Option<Secret>) -> Result<Self> {
+        let Some(text) = option.as_ref().map(Secret::expose) else {
+            return Ok(Self::FromEnvironment);
+        };
+        if text.eq_ignore_ascii_case("none") {
+            return Ok(Self::None);
+        }
+        let exceptions = std::env::var("NO_PROXY").or_else(|_| std::env::var("no_proxy"));
+        let matcher = Url::parse(text).ok().filter(is_http).and_then(|url| {
+            Matcher::builder()
+                .all(url.as_str())
+                .no(exceptions.unwrap_or_default())
+                .build_strict()
+                .ok()
+        });
+        let hint = r#"proxy: write it like "http://user:password@host:3128", or "none""#;
+        Ok(Self::Configured(Box::new(matcher.context(hint)?)))
+    }
+
+    pub fn for_url(&self, url: &Url) -> Result<Option<Proxy>> {
+        let scheme = if uses_tls(url) { "https" } else { "http" };
+        let target = format!("{scheme}://{}", authority(url)).parse()?;
+        let intercept = match self {
+            Self::Configured(matcher) => matcher.intercept(&target),
+            Self::FromEnvironment if !Endpoint::from(url.clone()).is_local() => {
+                Matcher::from_env().intercept(&target)
+            }
+            _ => None,
+        };
+        let Some(intercept) = intercept else { return Ok(None) };
+        let url = Url::parse(&intercept.uri().to_string()).context("the proxy's URL is invalid")?;
+        ensure!(
+            is_http(&url),
+            r#"the environment names a {} proxy, which is not supported; set plugins.websocket.proxy to an HTTP proxy or to "none""#,
+            url.scheme()
+        );
+        Ok(Some(Proxy { url, credentials: intercept.basic_auth().cloned() }))
+    }
+}
+
+/// Asks the proxy at the other end of `http` to connect it to the host of `url`.
+pub async fn tunnel(mut http: Http, proxy: &Proxy, url: &Url) -> Result<Http> {
+    let target = authority(url);
+    let mut headers = HeaderMap::from_iter([(HOST, target.as_str().try_into()?)]);
+    headers.extend(proxy.credentials.clone().map(|value| (PROXY_AUTHORIZATION, value)));
+    match http.ask("CONNECT", &target, &headers).await?.status {
+        status if status.is_success() => Ok(http),
+        status @ StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
+            bail!("it answered {status}; check the user and password in its URL")
+        }
+        status => bail!("it answered {status}"),
+    }
+}
+
+fn is_http(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
+fn authority(url: &Url) -> String {
+    format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0))
+}
