@@ -23,6 +23,8 @@ pub struct Context {
     pub resolves: ResolveCache,
     /// Its counts and its live view.
     pub monitor: Arc<Monitor>,
+    /// Signalled when another meshdog command has changed something in `data_dir`.
+    pub refresh: tokio::sync::watch::Sender<()>,
     /// Cancelled when the process begins to stop.
     pub shutdown: CancellationToken,
     /// Tasks that the process waits for, briefly, before it ends.

@@ -43,12 +43,12 @@ impl Desk {
             return None;
         }
         let request = Request::new(message);
-        let asked = request.message.clone();
-        let mut answer = match check(&asked) {
+        let asked = request.clone();
+        let mut answer = match check(asked.message()) {
             Ok(()) => self.resolve(request).await,
             Err(error) => invalid(&error),
         };
-        answer.copy_from(&asked, "id");
+        answer.copy_from(asked.message(), "id");
         Some(answer)
     }
 

@@ -117,6 +117,11 @@ impl Outbox {
         self.0.try_send(message).is_ok()
     }
 
+    /// Like [`send`](Self::send), but waits for room.
+    pub async fn send_when_ready(&self, message: Message) -> bool {
+        self.0.send(message).await.is_ok()
+    }
+
     /// Whether the link has closed.
     pub fn is_closed(&self) -> bool {
         self.0.is_closed()

@@ -11,6 +11,8 @@ mod context;
 mod desk;
 mod engine;
 mod extension;
+pub mod files;
+pub mod layers;
 mod message;
 pub mod monitor;
 pub mod policy;
@@ -38,7 +40,7 @@ pub use resolve_cache::{ResolveCache, Scope};
 pub use service::{
     Answer, Deadline, Handler, Origin, Request, Resolver, Source, Upgrade, Upgrader, lock,
 };
-pub use session::Dialler;
+pub use session::{Dialect, Dialler, Heartbeat, OpenSession, Throttle, Upstream, node};
 pub use transport::{
     Connection, Duplex, Frame, FrameKind, Incoming, Link, Listener, Refused, Transport,
 };

@@ -29,13 +29,15 @@ pub struct Monitor {
 pub struct Counts {
     /// Answered with a URL.
     pub resolved: u64,
-    /// Answered with `fallback_native` or `rate_limited`.
+    /// Answered with `fallback_native`.
     pub refused: u64,
+    /// In a node, answered with `rate_limited` or `protocol_error`.
+    pub turned_away: u64,
     /// Answered from the cache.
     pub cached: u64,
     /// Answered by another request's trip.
     pub shared: u64,
-    /// The time that all of them took.
+    /// The time that the resolved and the refused took.
     pub total_seconds: f64,
 }
 
@@ -90,6 +92,8 @@ pub struct Status {
 /// One frame, as the session saw it.
 #[derive(Clone, Debug)]
 pub struct Sighting {
+    /// When.
+    pub time: std::time::SystemTime,
     /// Whether this end sent it.
     pub sent: bool,
     /// Text or Binary.
@@ -151,6 +155,10 @@ impl Monitor {
         counts.total_seconds += took.as_secs_f64();
         latencies.truncate(LATENCY_SAMPLES - 1);
         latencies.push_front(took);
+    }
+
+    pub(crate) fn turned_away(&self) {
+        lock(&self.resolves).0.turned_away += 1;
     }
 
     pub(crate) fn set_link(&self, link: Option<LinkInfo>) {

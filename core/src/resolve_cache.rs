@@ -1,7 +1,7 @@
 //! Which answers are remembered, for how long, and in what form.
 
 use crate::policy::bound_address;
-use crate::{Cache, Endpoint, Message, lock};
+use crate::{Answer, Cache, Endpoint, Message, Request, lock};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use std::sync::{Arc, Mutex};
@@ -61,12 +61,12 @@ impl ResolveCache {
     }
 
     /// The answer to `request`, without an `id`.
-    pub async fn get(&self, request: &Message) -> Option<Message> {
-        let source = request.str("url")?;
+    pub async fn get(&self, request: &Request) -> Option<Message> {
+        let source = request.message().str("url")?;
         for cache in &self.0.caches {
             let Some(entry) = cache.get(&source).await else { continue };
-            let (scope, key) = (lock(&self.0.scope).0, request.request_key());
-            if let Some(found) = fresh_variants(&entry).find(|variant| variant.answers(scope, &key))
+            let (scope, key) = (lock(&self.0.scope).0, request.key());
+            if let Some(found) = fresh_variants(&entry).find(|variant| variant.answers(scope, key))
             {
                 return Message::parse(found.answer).ok();
             }
@@ -75,20 +75,21 @@ impl ResolveCache {
     }
 
     /// Remembers a `resolved` answer, if it will last.
-    pub async fn put(&self, request: &Message, answer: &Message, scope: &Scope) -> Option<()> {
-        let (source, served) = (request.str("url")?, answer.str("url")?);
+    pub async fn put(&self, request: &Request, answer: &Answer) -> Option<()> {
+        let Answer { message: answer, scope, .. } = answer;
+        let (source, served) = (request.message().str("url")?, answer.str("url")?);
         let is_bound = bound_address(&served).is_some();
         let cache = self.0.caches.iter().find(|cache| !(is_bound && cache.is_shared()))?;
         let now = SystemTime::now();
         let until =
             now + lifetime(answer, now)?.min(if is_bound { ADDRESS_BOUND } else { LONGEST });
 
-        let (key, answer) = (request.request_key(), answer.as_json());
+        let (key, answer) = (request.key(), answer.as_json());
         let mut entry = String::with_capacity(key.len() + answer.len() + 64);
         let mut expires = unix(until);
-        Variant { stored: unix(now), expires, scope: scope.0, key: &key, answer }.write(&mut entry);
+        Variant { stored: unix(now), expires, scope: scope.0, key, answer }.write(&mut entry);
         if let Some(earlier) = cache.get(&source).await {
-            let others = fresh_variants(&earlier).filter(|variant| !variant.answers(scope.0, &key));
+            let others = fresh_variants(&earlier).filter(|variant| !variant.answers(scope.0, key));
             for variant in others.take(VARIANTS_PER_SOURCE - 1) {
                 expires = expires.max(variant.expires);
                 variant.write(&mut entry);

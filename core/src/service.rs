@@ -1,12 +1,14 @@
 //! The tower services that layers wrap.
 
 use crate::protocol::{action, reason};
+use crate::session::Meter;
+use crate::session::node::Client;
 use crate::{Connection, Endpoint, Incoming, Message, Outbox, Result, Role, Scope, Transport};
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 use http::HeaderMap;
 use std::any::Any;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
 use tokio::time::Instant;
@@ -88,14 +90,20 @@ impl<In, Out> Service<In> for Handler<In, Out> {
 /// A `resolve` on its way through the request layers. Dropping the call means that the caller has left.
 #[derive(Clone, Debug)]
 pub struct Request {
-    /// The caller's message. It is shared between attempts; change it with `Arc::make_mut`.
-    pub message: Arc<Message>,
+    asked: Arc<Asked>,
     /// When it arrived.
     pub received: Instant,
     /// When the caller stops waiting.
     pub deadline: Deadline,
     /// In a node, who asked.
     pub origin: Option<Arc<Origin>>,
+}
+
+/// What the clones of a request share.
+#[derive(Clone, Debug)]
+struct Asked {
+    message: Message,
+    key: OnceLock<Arc<str>>,
 }
 
 impl Request {
@@ -114,10 +122,29 @@ impl Request {
         Self::waiting(message, wait)
     }
 
+    /// The caller's message.
+    pub fn message(&self) -> &Message {
+        &self.asked.message
+    }
+
+    /// The message, for a layer to change before it passes the request on.
+    pub fn message_mut(&mut self) -> &mut Message {
+        let asked = Arc::make_mut(&mut self.asked);
+        asked.key.take();
+        &mut asked.message
+    }
+
+    /// The text that requests share if they agree in all but `id`, `correlation_id` and `wrapper_deadline_ms`.
+    pub fn key(&self) -> &Arc<str> {
+        let per_caller =
+            |name: &str| matches!(name, "id" | "correlation_id" | "wrapper_deadline_ms");
+        self.asked.key.get_or_init(|| self.message().sorted_fields_except(per_caller).into())
+    }
+
     pub(crate) fn waiting(message: Message, wait: Duration) -> Self {
         let received = Instant::now();
         Self {
-            message: message.into(),
+            asked: Arc::new(Asked { message, key: OnceLock::new() }),
             received,
             deadline: Deadline(Arc::new(Mutex::new(received + wait))),
             origin: None,
@@ -149,6 +176,7 @@ pub struct Origin {
     pub address: Option<std::net::IpAddr>,
     /// Sends messages to the client.
     pub outbox: Outbox,
+    pub(crate) client: Arc<Client>,
 }
 
 /// A `resolved` or `fallback_native` on its way back. Its `id` is set to the caller's own at the end.
@@ -211,6 +239,7 @@ pub struct Upgrade {
     /// The node's headers; unused in a watchdog.
     pub answer: HeaderMap,
     opening: Opening,
+    pub(crate) meter: Meter,
 }
 
 enum Opening {
@@ -221,12 +250,24 @@ enum Opening {
 impl Upgrade {
     /// A watchdog's upgrade.
     pub fn dial(transport: Arc<dyn Transport>, endpoint: Endpoint, offer: HeaderMap) -> Self {
-        Self { endpoint, offer, answer: HeaderMap::new(), opening: Opening::Dial(transport) }
+        Self {
+            endpoint,
+            offer,
+            answer: HeaderMap::new(),
+            opening: Opening::Dial(transport),
+            meter: Meter::default(),
+        }
     }
 
     /// A node's upgrade, after `offer` has been read from `incoming`.
     pub fn accept(incoming: Box<dyn Incoming>, endpoint: Endpoint, offer: HeaderMap) -> Self {
-        Self { endpoint, offer, answer: HeaderMap::new(), opening: Opening::Accept(incoming) }
+        Self {
+            endpoint,
+            offer,
+            answer: HeaderMap::new(),
+            opening: Opening::Accept(incoming),
+            meter: Meter::default(),
+        }
     }
 
     /// Which end this is.
@@ -239,13 +280,14 @@ impl Upgrade {
 
     /// Has the transport open the link. This is what lies beneath the last link layer.
     pub async fn complete(self) -> Result<Connection> {
-        match self.opening {
-            Opening::Dial(transport) => transport.dial(&self.endpoint, self.offer).await,
+        let connection = match self.opening {
+            Opening::Dial(transport) => transport.dial(&self.endpoint, self.offer).await?,
             Opening::Accept(incoming) => {
                 let link = incoming.accept(self.answer.clone()).await?;
-                Ok(Connection { endpoint: self.endpoint, headers: self.answer, link })
+                Connection { endpoint: self.endpoint, headers: self.answer, link }
             }
-        }
+        };
+        Ok(connection.filtered(self.meter))
     }
 }
 

@@ -63,6 +63,14 @@ impl Message {
         Self { text, fields: Vec::with_capacity(16) }
     }
 
+    /// A copy that can gain a few fields without growing.
+    pub(crate) fn with_room(&self) -> Self {
+        let mut copy = Self::with_capacity(self.text.len());
+        copy.text.clone_from(&self.text);
+        copy.fields.clone_from(&self.fields);
+        copy
+    }
+
     /// Reads a JSON object. Null fields are dropped, and the last of two with one name counts.
     pub fn parse(json: impl AsRef<[u8]>) -> Result<Self> {
         let json = str::from_utf8(json.as_ref())?;
@@ -178,12 +186,9 @@ impl Message {
         *self = kept;
     }
 
-    /// The text that two requests share if they ask for the same thing, whatever the order of their fields.
-    pub fn request_key(&self) -> String {
-        let per_caller =
-            |name: &str| matches!(name, "id" | "correlation_id" | "wrapper_deadline_ms");
+    pub(crate) fn sorted_fields_except(&self, skip: impl Fn(&str) -> bool) -> String {
         let mut shared = Vec::with_capacity(self.fields.len());
-        let fields = self.fields.iter().filter(|&&field| !per_caller(&self.name(field)));
+        let fields = self.fields.iter().filter(|&&field| !skip(&self.name(field)));
         shared.extend(fields.map(|field| &self.text[field.start..field.end]));
         shared.sort_unstable();
         shared.join(",")

@@ -1,8 +1,13 @@
-//! Sessions.
-/// Dials.
-pub struct Dialler;
-impl Dialler {
-    pub(crate) fn connect_once(self) -> crate::Resolver {
-        crate::Resolver::from_fn(|_| async { anyhow::bail!("there are no sessions yet") })
-    }
-}
+//! Both roles of the mesh protocol, over any link.
+
+mod dialect;
+pub mod node;
+mod throttle;
+mod watchdog;
+mod wire;
+
+pub use dialect::Dialect;
+pub use throttle::Throttle;
+pub(crate) use watchdog::Renegotiate;
+pub use watchdog::{Dialler, Heartbeat, OpenSession, Upstream};
+pub(crate) use wire::Meter;

@@ -21,6 +21,7 @@ pub fn context(folder: &Path) -> Context {
         client_id: "0".repeat(32).into(),
         resolves: ResolveCache::new(Vec::new()),
         monitor: Default::default(),
+        refresh: Default::default(),
         shutdown: Default::default(),
         tasks: Default::default(),
     }

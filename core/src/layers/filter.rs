@@ -1,0 +1,56 @@
+//! The simple way to wrap a link.
+
+use crate::{Connection, Frame, Link, Result};
+use futures_util::{Sink, Stream};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+/// Sees, and may change, each frame of one link. An error closes the link.
+pub trait FrameFilter: Send + Unpin + 'static {
+    /// A frame on its way to the transport.
+    fn outgoing(&mut self, frame: Frame) -> Result<Frame>;
+
+    /// A frame on its way to the session.
+    fn incoming(&mut self, frame: Frame) -> Result<Frame>;
+}
+
+impl Connection {
+    /// This connection, with its frames passing through `filter`.
+    pub fn filtered(self, filter: impl FrameFilter) -> Self {
+        Self { link: Box::pin(Filtered { link: self.link, filter }), ..self }
+    }
+}
+
+struct Filtered<F> {
+    link: Link,
+    filter: F,
+}
+
+impl<F: FrameFilter> Stream for Filtered<F> {
+    type Item = Result<Frame>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Self::Item>> {
+        self.link.as_mut().poll_next(cx).map(|next| next.map(|frame| self.filter.incoming(frame?)))
+    }
+}
+
+impl<F: FrameFilter> Sink<Frame> for Filtered<F> {
+    type Error = anyhow::Error;
+
+    fn poll_ready(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Result<()>> {
+        self.link.as_mut().poll_ready(cx)
+    }
+
+    fn start_send(mut self: Pin<&mut Self>, frame: Frame) -> Result<()> {
+        let frame = self.filter.outgoing(frame)?;
+        self.link.as_mut().start_send(frame)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Result<()>> {
+        self.link.as_mut().poll_flush(cx)
+    }
+
+    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Result<()>> {
+        self.link.as_mut().poll_close(cx)
+    }
+}

@@ -1,0 +1,117 @@
+//! Who may connect, and who they are.
+
+use crate::config::Secret;
+use crate::{Endpoint, Refused, Result};
+use anyhow::ensure;
+use http::header::{AUTHORIZATION, FORWARDED, ORIGIN};
+use http::{HeaderMap, StatusCode};
+use ipnet::IpNet;
+use sha2::{Digest, Sha256};
+use std::net::{IpAddr, SocketAddr};
+use subtle::{Choice, ConstantTimeEq};
+
+const FORWARDED_FOR: &str = "x-forwarded-for";
+
+/// Who may connect to a node. By default that is anything on this machine but a web page.
+#[derive(Clone, Debug, Default)]
+pub struct Access {
+    /// Digests, so that comparing takes the same time whatever a token's length.
+    tokens: Vec<[u8; 32]>,
+    is_open: bool,
+    trusted_proxies: Vec<IpNet>,
+}
+
+impl Access {
+    /// Each of `tokens` may hold several, one a line, among blank lines and `#` comments.
+    /// An `open` node may listen on a public address without any.
+    pub fn new(tokens: &[Secret], is_open: bool, trusted_proxies: Vec<IpNet>) -> Result<Self> {
+        let lines = tokens.iter().flat_map(|secret| secret.expose().lines()).map(str::trim);
+        let digests: Vec<_> =
+            lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(digest).collect();
+        ensure!(tokens.is_empty() || !digests.is_empty(), "there is no token among the comments");
+        ensure!(
+            tokens.is_empty() || !is_open,
+            "a node cannot both need tokens and be open; remove one of the two"
+        );
+        Ok(Self { tokens: digests, is_open, trusted_proxies })
+    }
+
+    /// Checks that listening on `endpoint` lets in no stranger by accident.
+    pub fn check_listen(&self, endpoint: &Endpoint) -> Result<()> {
+        const HOW: &str = "set node.tokens, or node.open_to_anyone = true";
+        let is_decided = self.is_open || !self.tokens.is_empty();
+        ensure!(
+            is_decided || endpoint.is_local(),
+            "{endpoint} can be reached from other machines; {HOW}"
+        );
+        ensure!(
+            is_decided || self.trusted_proxies.is_empty(),
+            "a proxy lets other machines in; {HOW}"
+        );
+        Ok(())
+    }
+
+    pub(super) fn admit(&self, offer: &HeaderMap) -> Result<(), Refused> {
+        if offer.contains_key(ORIGIN) {
+            return Err(Refused {
+                status: StatusCode::FORBIDDEN,
+                reason: "web pages may not use this node".into(),
+            });
+        }
+        let credentials = offer
+            .get(AUTHORIZATION)
+            .and_then(|value| str::from_utf8(value.as_bytes()).ok()?.split_once(' '));
+        let token = credentials
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map(|(_, token)| token.trim());
+        let given = digest(token.unwrap_or_default());
+        let is_known =
+            self.tokens.iter().fold(Choice::from(0), |found, known| found | known.ct_eq(&given));
+        if self.tokens.is_empty() || is_known.into() {
+            return Ok(());
+        }
+        let reason = if token.is_some() {
+            "the token is not known here"
+        } else {
+            "it needs a token, in upstream.tokens"
+        };
+        Err(Refused { status: StatusCode::UNAUTHORIZED, reason: reason.into() })
+    }
+
+    pub(super) fn is_proxy(&self, peer: Option<SocketAddr>) -> bool {
+        peer.is_some_and(|peer| self.trusts(peer.ip().to_canonical()))
+    }
+
+    /// The client's address, or `None` if it is surely on this machine.
+    ///
+    /// On a node that serves others, a loopback peer may be a proxy that says nothing, so it is not taken as sure.
+    pub(super) fn address(&self, peer: Option<SocketAddr>, offer: &HeaderMap) -> Option<IpAddr> {
+        let mut address = peer?.ip().to_canonical();
+        let is_forwarded = offer.contains_key(FORWARDED_FOR) || offer.contains_key(FORWARDED);
+        if address.is_loopback() && !is_forwarded && !self.is_open && self.tokens.is_empty() {
+            return None;
+        }
+        // Each proxy appends the address that it saw. Whatever stands before the first stranger is that stranger's word.
+        let lines = offer.get_all(FORWARDED_FOR).iter().rev();
+        for hop in lines.flat_map(|line| line.as_bytes().rsplit(|&byte| byte == b',')) {
+            match parse_hop(hop).filter(|_| self.trusts(address)) {
+                Some(earlier) => address = earlier.to_canonical(),
+                None => break,
+            }
+        }
+        Some(address)
+    }
+
+    fn trusts(&self, address: IpAddr) -> bool {
+        self.trusted_proxies.iter().any(|network| network.contains(&address))
+    }
+}
+
+fn digest(token: &str) -> [u8; 32] {
+    Sha256::digest(token).into()
+}
+
+fn parse_hop(hop: &[u8]) -> Option<IpAddr> {
+    let hop = str::from_utf8(hop).ok()?.trim();
+    hop.parse().or_else(|_| hop.parse::<SocketAddr>().map(|with_port| with_port.ip())).ok()
+}
