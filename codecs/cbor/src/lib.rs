@@ -1,1 +1,83 @@
 //! The experimental CBOR wire format for meshdog.
+
+use meshdog_core::{Codec, Layouts, Message, NoOptions, Registry, Result};
+
+/// Registers the format `cbor`.
+pub fn register(registry: &mut Registry) {
+    registry.codec(
+        "cbor",
+        "CBOR arrays (experimental; offered only when configured)",
+        |_: NoOptions, _| Ok(Cbor),
+    );
+}
+
+/// CBOR arrays in Binary frames, with the same layouts as MessagePack.
+pub struct Cbor;
+
+impl Codec for Cbor {
+    fn encode(&self, message: &Message, layouts: &Layouts) -> Result<Vec<u8>> {
+        let mut payload = Vec::with_capacity(message.as_json().len());
+        ciborium::into_writer(&layouts.row(message)?, &mut payload)?;
+        Ok(payload)
+    }
+
+    fn decode(&self, payload: &[u8], layouts: &Layouts) -> Result<Message> {
+        layouts.message(&ciborium::from_reader(payload)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn decode(parts: &[&[u8]]) -> Result<Message> {
+        Cbor.decode(&parts.concat(), &Layouts::default())
+    }
+
+    #[test]
+    fn keeps_the_codec_contract() {
+        meshdog_core::testkit::check_codec(&Cbor);
+    }
+
+    #[test]
+    fn a_message_is_a_definite_array() {
+        let message = Message::new("resolve_log").with("id", "a");
+        assert_eq!(
+            Cbor.encode(&message, &Layouts::default()).unwrap(),
+            b"\x83\x6bresolve_log\x61a\xf6"
+        );
+    }
+
+    #[test]
+    fn tags_and_indefinite_lengths_are_read() {
+        let (self_described, chunked_id, tagged_text) =
+            (b"\xd9\xd9\xf7", b"\x7f\x61a\x61b\xff", b"\xc0\x61m");
+        let (bignum, bytes, undefined, odd_keys) =
+            (b"\xc2\x49\x01\0\0\0\0\0\0\0\0", b"\x41\xff", b"\xf7", b"\xa1\x01\x02");
+        let parts: [&[u8]; _] = [
+            self_described,
+            b"\x9f\x6bresolve_log",
+            chunked_id,
+            tagged_text,
+            bignum,
+            bytes,
+            undefined,
+            odd_keys,
+            b"\xff",
+        ];
+        assert_eq!(
+            decode(&parts).unwrap().as_json(),
+            r#"{"action":"resolve_log","id":"ab","message":"m"}"#
+        );
+    }
+
+    #[test]
+    fn deep_nesting_and_lying_lengths_are_errors() {
+        for nesting in [0x81, 0xc6] {
+            assert!(decode(&[b"\x82\x64ping", &[nesting; 100_000], b"\xf6"]).is_err());
+        }
+        for claim in [b"\x9b", b"\xbb", b"\x7b", b"\x5b"] {
+            assert!(decode(&[b"\x82\x64ping", claim, b"\0\0\0\xff\xff\xff\xff\xff\x01"]).is_err());
+        }
+    }
+}
