@@ -28,3 +28,17 @@ pub fn pipe(state_dir: &Path) -> PathBuf {
 pub fn local_low() -> Option<PathBuf> {
     known_folders::get_known_folder_path(known_folders::KnownFolder::LocalAppDataLow)
 }
+
+/// The file beside a wrapper that names the pipe, if that is not the default.
+pub const PIPE_FILE: &str = "meshdog-pipe.txt";
+
+/// The file beside a wrapper that holds a [`Port`](crate::port::Port).
+pub const PORT_FILE: &str = "meshdog-port.txt";
+
+/// Whether `path` names a pipe on this machine.
+#[cfg(windows)]
+pub fn is_local_pipe(path: &Path) -> bool {
+    // Resolves `..` and forward slashes as opening it would.
+    let path = std::path::absolute(path).unwrap_or_default();
+    path.to_string_lossy().to_ascii_lowercase().starts_with(r"\\.\pipe\")
+}
