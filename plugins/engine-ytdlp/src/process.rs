@@ -1,0 +1,148 @@
+//! Child processes that end, with all that they start, when they are dropped or when meshdog dies.
+
+use crate::blocking;
+use futures_util::StreamExt;
+use meshdog_core::Result;
+use meshdog_core::anyhow::{Context, ensure};
+use std::process::Stdio;
+use tokio::io::AsyncRead;
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
+
+const MAX_LINE_BYTES: usize = 1 << 20;
+
+/// A process, its descendants and its pipes.
+pub struct Process {
+    pub family: Family,
+    pub stdin: ChildStdin,
+    pub stdout: Lines<ChildStdout>,
+    pub stderr: Lines<ChildStderr>,
+}
+
+impl Process {
+    pub async fn spawn(mut command: Command) -> Result<Self> {
+        let program = command.as_std().get_program().display().to_string();
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let spawned = blocking(|| Ok(Family::spawn(command)?)).await;
+        let mut family = spawned.with_context(|| format!("cannot run {program}"))?;
+        let (stdin, stdout, stderr) = family.take_pipes().context("a pipe is missing")?;
+        Ok(Self { family, stdin, stdout: Lines::new(stdout), stderr: Lines::new(stderr) })
+    }
+}
+
+/// Runs `command` to its end, and hands over each line that it prints. A failure quotes its last complaint.
+pub async fn run(command: Command, mut on_line: impl FnMut(&str)) -> Result<()> {
+    let Process { mut family, stdin, mut stdout, stderr } = Process::spawn(command).await?;
+    drop(stdin);
+    let mut last = String::new();
+    let print = async {
+        while let Some(line) = stdout.next().await {
+            on_line(&line);
+            last = line;
+        }
+    };
+    let ((), complaint) = tokio::join!(print, stderr.log_all());
+    let status = family.child.wait().await?;
+    ensure!(status.success(), "{} ({status})", complaint.unwrap_or(last));
+    Ok(())
+}
+
+/// The lines of a pipe that are not blank.
+pub struct Lines<R>(FramedRead<R, AnyDelimiterCodec>);
+
+impl<R: AsyncRead + Unpin> Lines<R> {
+    fn new(pipe: R) -> Self {
+        let codec = AnyDelimiterCodec::new_with_max_length(b"\r\n".into(), vec![], MAX_LINE_BYTES);
+        Self(FramedRead::new(pipe, codec))
+    }
+
+    /// `None` at the end, and at a line that is too long.
+    pub async fn next(&mut self) -> Option<String> {
+        loop {
+            let line = self.0.next().await?.ok()?;
+            if !line.trim_ascii().is_empty() {
+                return Some(String::from_utf8_lossy(line.trim_ascii()).into());
+            }
+        }
+    }
+
+    /// Sends every line to the log file, and returns the last.
+    pub async fn log_all(mut self) -> Option<String> {
+        let mut last = None;
+        while let Some(line) = self.next().await {
+            tracing::debug!("a child process says: {line}");
+            last = Some(line);
+        }
+        last
+    }
+}
+
+impl Family {
+    pub fn is_alive(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+}
+
+/// A process group, led by a shell that kills the group when its input closes. The kernel closes that pipe
+/// however meshdog ends. `PR_SET_PDEATHSIG` would miss grandchildren, and fire when a mere thread ends.
+#[cfg(unix)]
+pub struct Family {
+    child: tokio::process::Child,
+    leader: tokio::process::Child,
+}
+
+#[cfg(unix)]
+impl Family {
+    fn spawn(mut command: Command) -> std::io::Result<Self> {
+        let leader = Command::new("/bin/sh")
+            .args(["-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"])
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let group = leader.id().and_then(|id| id.try_into().ok());
+        let group = group.ok_or(std::io::ErrorKind::NotFound)?;
+        Ok(Self { child: command.process_group(group).kill_on_drop(true).spawn()?, leader })
+    }
+
+    fn take_pipes(&mut self) -> Option<(ChildStdin, ChildStdout, ChildStderr)> {
+        Some((self.child.stdin.take()?, self.child.stdout.take()?, self.child.stderr.take()?))
+    }
+
+    /// Kills them all, and waits for that.
+    pub async fn end(mut self) {
+        // Waiting closes the leader's input.
+        let _ = self.leader.wait().await;
+        let _ = self.child.kill().await;
+    }
+}
+
+/// A job object, whose processes Windows kills when its last handle closes.
+#[cfg(windows)]
+pub struct Family {
+    child: Box<dyn process_wrap::tokio::ChildWrapper>,
+}
+
+#[cfg(windows)]
+impl Family {
+    fn spawn(command: Command) -> std::io::Result<Self> {
+        use process_wrap::tokio::{CommandWrap, CreationFlags, JobObject, KillOnDrop};
+        // Without a share in our console, Ctrl-C does not reach a job that is being finished.
+        const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+        let mut flags = CreationFlags(Default::default());
+        flags.0.0 = CREATE_NO_WINDOW;
+        let child =
+            CommandWrap::from(command).wrap(flags).wrap(KillOnDrop).wrap(JobObject).spawn()?;
+        Ok(Self { child })
+    }
+
+    fn take_pipes(&mut self) -> Option<(ChildStdin, ChildStdout, ChildStderr)> {
+        Some((self.child.stdin().take()?, self.child.stdout().take()?, self.child.stderr().take()?))
+    }
+
+    /// Kills them all, and waits for that.
+    pub async fn end(mut self) {
+        let _ = Box::into_pin(self.child.kill()).await;
+    }
+}
