@@ -1,0 +1,37 @@
+;; A guest whose format is the JSON array followed by its FNV-1a hash.
+;; Tests put misbehaviour in place of the two upper-case comments.
+(module
+  (memory (export "memory") 2)
+  (global $marked (mut i32) (i32.const 0))
+  (data (i32.const 0) "bad checksum")
+  (func (export "meshdog_abi") (result i32) (i32.const 1))
+  (func (export "meshdog_alloc") (param $length i32) (result i32)
+    (; ALLOC ;)
+    (if (i32.gt_u (local.get $length) (i32.const 100000))
+      (then (drop (memory.grow (i32.shr_u (local.get $length) (i32.const 16))))))
+    (i32.const 16))
+  (func $hash (param $at i32) (param $end i32) (result i32) (local $hash i32)
+    (local.set $hash (i32.const 0x811c9dc5))
+    (block $done (loop $next
+      (br_if $done (i32.ge_u (local.get $at) (local.get $end)))
+      (local.set $hash
+        (i32.mul (i32.xor (local.get $hash) (i32.load8_u (local.get $at))) (i32.const 0x01000193)))
+      (local.set $at (i32.add (local.get $at) (i32.const 1)))
+      (br $next)))
+    (local.get $hash))
+  (func $output (param $length i32) (result i64)
+    (i64.or (i64.const 0x1000000000) (i64.extend_i32_u (local.get $length))))
+  (func (export "meshdog_encode") (param $at i32) (param $length i32) (result i64) (local $end i32)
+    (local.set $end (i32.add (local.get $at) (local.get $length)))
+    (i32.store (local.get $end) (call $hash (local.get $at) (local.get $end)))
+    (call $output (i32.add (local.get $length) (i32.const 4))))
+  (func $decode (export "meshdog_decode") (param $at i32) (param $length i32) (result i64) (local $end i32)
+    (if (global.get $marked) (then unreachable))
+    (if (i32.eq (local.get $length) (i32.const 1))
+      (then (; DECODE ONE BYTE ;)))
+    (local.set $end (i32.sub (i32.add (local.get $at) (local.get $length)) (i32.const 4)))
+    (if (i32.or
+          (i32.lt_u (local.get $length) (i32.const 4))
+          (i32.ne (i32.load (local.get $end)) (call $hash (local.get $at) (local.get $end))))
+      (then (return (i64.xor (i64.const 12) (i64.const -1)))))
+    (call $output (i32.sub (local.get $length) (i32.const 4)))))
