@@ -110,10 +110,8 @@ impl Link<'_> {
             Err(limited) => return self.refuse(rate_limited(&message, &limited)),
         };
         // Not the caller's own deadline: later callers may share the trip, and the watchdog knows when all have left.
-        let request = Request {
-            origin: Some(self.guest.origin.clone()),
-            ..Request::waiting(message, Request::LONGEST_WAIT)
-        };
+        let mut request = Request::waiting(message, Request::LONGEST_WAIT);
+        request.origin = Some(self.guest.origin.clone());
         let serial = self.next_serial;
         let (work, abort) = abortable(self.node.resolver.handle(request.clone()));
         self.next_serial += 1;
