@@ -1,0 +1,75 @@
+//! Replaces a file in one step.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+/// A file that is whole on disk beside its target. It is deleted unless it is committed.
+pub(super) struct Staged {
+    path: PathBuf,
+    target: PathBuf,
+}
+
+/// Who may use a new file, on Unix.
+#[derive(Clone, Copy)]
+pub(super) enum Mode {
+    Program = 0o755,
+    Private = 0o600,
+}
+
+impl Staged {
+    pub fn new(target: &Path, mut content: impl Read, mode: Mode) -> io::Result<Self> {
+        let staged = Self { path: staging_path(target), target: target.into() };
+        // Made anew, since other programs can write to the folder and may have left a link under this name.
+        remove(&staged.path)?;
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode as u32);
+        #[cfg(windows)]
+        let _ = mode;
+        let mut file = options.write(true).create_new(true).open(&staged.path)?;
+        io::copy(&mut content, &mut file)?;
+        file.sync_all()?;
+        Ok(staged)
+    }
+
+    pub fn commit(self) -> io::Result<()> {
+        rename(&self.path, &self.target)
+    }
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+pub(super) fn staging_path(target: &Path) -> PathBuf {
+    target.with_added_extension("meshdog-new")
+}
+
+pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    make_writable(to);
+    fs::rename(from, to)
+}
+
+/// A file that is already gone is no error.
+pub(super) fn remove(path: &Path) -> io::Result<()> {
+    make_writable(path);
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    }
+}
+
+/// Windows neither replaces nor deletes a read-only file.
+fn make_writable(path: &Path) {
+    if cfg!(windows)
+        && let Ok(mut permissions) = fs::symlink_metadata(path).map(|it| it.permissions())
+        && permissions.readonly()
+    {
+        #[expect(clippy::permissions_set_readonly_false, reason = "it is one flag on Windows")]
+        permissions.set_readonly(false);
+        let _ = fs::set_permissions(path, permissions);
+    }
+}

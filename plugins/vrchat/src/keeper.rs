@@ -1,0 +1,107 @@
+//! Keeps the wrapper in one Tools folder, waking only when something there changes.
+
+use crate::blocking;
+use crate::install::{BUSY_RETRY, Installs, Program, Tools, is_busy};
+use meshdog_core::{Context, Result};
+use meshdog_wrapper::{paths::PORT_FILE, port::Port};
+use notify::{Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::Notify;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tracing::{debug, warn};
+
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+
+struct Keeper {
+    installs: Installs,
+    tools: Tools,
+    port: Option<Port>,
+    changed: Arc<Notify>,
+    watcher: Option<RecommendedWatcher>,
+    /// Until the first success, a published port is taken to be a dead watchdog's.
+    claims_port: bool,
+}
+
+/// Runs until `stop` is cancelled or the folder is uninstalled.
+pub async fn keep(
+    tools: Tools,
+    port: Option<Port>,
+    context: &Context,
+    stop: &CancellationToken,
+) -> Result<()> {
+    let (installs, changed) = (Installs::new(&context.data_dir), Arc::default());
+    let mut keeper = Keeper { installs, tools, port, changed, watcher: None, claims_port: true };
+    let (mut backoff, mut failures) = (BUSY_RETRY, 0);
+    while !stop.is_cancelled() {
+        let found;
+        (found, keeper) = blocking(move || (keeper.tend(), keeper)).await?;
+        let retry = match found {
+            Ok(None) => {
+                context.refresh.send_replace(());
+                break;
+            }
+            Ok(Some(program)) => {
+                debug!("{}: yt-dlp.exe was {program:?}", keeper.tools);
+                (backoff, failures) = (BUSY_RETRY, 0);
+                None
+            }
+            Err(error) if error.downcast_ref().is_some_and(is_busy) => Some(BUSY_RETRY),
+            Err(error) => {
+                // The first few are often VRChat making the folder anew, or a virus scanner at work.
+                failures += 1;
+                if failures == 4 {
+                    warn!(
+                        "cannot keep the wrapper in {}: {error:#}; see `meshdog doctor`",
+                        keeper.tools
+                    );
+                }
+                backoff = LONGEST_RETRY.min(backoff * 2);
+                Some(backoff)
+            }
+        };
+        let next_round = async {
+            if retry.is_none() {
+                keeper.changed.notified().await;
+            }
+            sleep(retry.unwrap_or(BUSY_RETRY)).await;
+        };
+        stop.run_until_cancelled(next_round).await;
+    }
+    blocking(move || keeper.withdraw_port()).await
+}
+
+impl Keeper {
+    fn tend(&mut self) -> Result<Option<Program>> {
+        let watching = self.watch();
+        let found = self.installs.tend(&self.tools, self.port.as_ref(), self.claims_port)?;
+        self.claims_port = false;
+        if found.is_some() {
+            watching?;
+        }
+        Ok(found)
+    }
+
+    /// Done before each look, since a watch ends with its folder, and the folder may have been made anew.
+    fn watch(&mut self) -> Result<()> {
+        let watcher = match &mut self.watcher {
+            Some(watcher) => watcher,
+            None => {
+                let changed = self.changed.clone();
+                let on_event = move |_: notify::Result<Event>| changed.notify_one();
+                // Reads are left out, or each run of the wrapper and each look would cause another.
+                let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+                self.watcher.insert(RecommendedWatcher::new(on_event, config)?)
+            }
+        };
+        let _ = watcher.unwatch(self.tools.path());
+        Ok(watcher.watch(self.tools.path(), RecursiveMode::NonRecursive)?)
+    }
+
+    fn withdraw_port(self) {
+        if self.port.is_some() && Port::published_in(self.tools.path()) == self.port {
+            let _ = std::fs::remove_file(self.tools.path().join(PORT_FILE));
+        }
+    }
+}

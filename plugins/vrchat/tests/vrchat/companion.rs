@@ -1,0 +1,273 @@
+use super::*;
+use meshdog_core::config::{Name, Settings};
+use meshdog_core::{Answer, Context, Desk, Message, Registry, Request, Resolver};
+use meshdog_vrchat::testkit::{eventually, log, opening};
+use std::fs::{self, File};
+use std::io::Write;
+use std::time::Duration;
+use tokio::runtime::Runtime;
+use tokio::task::JoinHandle;
+use tokio::time::sleep;
+
+const FAILED: &str = "[AVProVideo] Error: Loading failed.";
+const SHUNNED: &str = "prior_load_failure";
+
+/// The companion and the layer, in front of a resolver that answers `SOURCE` with `SOURCE.mp4`.
+struct Watchdog {
+    desk: Desk,
+    companion: JoinHandle<()>,
+}
+
+impl Watchdog {
+    fn start(game: &Game) -> Self {
+        let context = meshdog_core::testkit::context(game.home.path());
+        let mut registry = Registry::new(Settings::default());
+        meshdog_vrchat::register(&mut registry);
+        let named = |name: &str| [Name::from(name.to_owned())];
+        let layers =
+            registry.request_layers("layers", &named("playback"), false, &context).unwrap();
+        let companions = registry.companions("companions", &named("vrchat"), &context).unwrap();
+        let resolver = Resolver::from_fn(async |request: Request| {
+            let url = format!("{}.mp4", request.message().str("url").unwrap());
+            Ok(Answer::from(Message::new("resolved").with_str("url", &url)))
+        });
+        let desk = Desk::new(layers.around(resolver), context);
+        let handed = desk.clone();
+        let companion = tokio::spawn(async move { companions[0].1.run(handed).await.unwrap() });
+        Self { desk, companion }
+    }
+
+    fn context(&self) -> &Context {
+        self.desk.context()
+    }
+
+    /// The URL that is served, or the reason for refusing.
+    async fn resolve(&self, source: &str) -> String {
+        let request = Message::new("resolve").with_str("id", "1").with_str("url", source);
+        let answer = self.desk.answer(Ok(request)).await.unwrap();
+        answer.str("url").or(answer.str("reason")).unwrap().into()
+    }
+
+    async fn stop(self) {
+        self.context().shutdown.cancel();
+        self.companion.await.unwrap();
+    }
+}
+
+fn installed() -> Game {
+    let game = Game::new();
+    game.install().unwrap();
+    game
+}
+
+fn in_background(game: &Game) -> (Watchdog, Runtime) {
+    let runtime = Runtime::new().unwrap();
+    (runtime.block_on(async { Watchdog::start(game) }), runtime)
+}
+
+/// Virtual time stands still while file work is under way, so this lets the watchdog finish all that is due.
+async fn pass(seconds: u64) {
+    sleep(Duration::from_secs(seconds)).await;
+}
+
+/// Starts a watchdog on virtual time, in which a file would never be old enough unless it is made so.
+async fn settled(game: &Game) -> Watchdog {
+    write_old(game.tools.program(), fs::read(game.tools.program()).unwrap());
+    let watchdog = Watchdog::start(game);
+    pass(1).await;
+    watchdog
+}
+
+#[test]
+fn the_wrapper_returns_each_time_vrchat_replaces_it() {
+    let game = installed();
+    let _running = in_background(&game);
+    fs::write(game.tools.program(), original("in place")).unwrap();
+    eventually("it is back", || game.is_wrapped_around(&original("in place")));
+
+    fs::write(game.file("download"), original("by rename")).unwrap();
+    fs::rename(game.file("download"), game.tools.program()).unwrap();
+    eventually("it is back", || game.is_wrapped_around(&original("by rename")));
+
+    eventually("the folder is gone", || fs::remove_dir_all(game.tools.path()).is_ok());
+    eventually("it is made anew", || fs::create_dir(game.tools.path()).is_ok());
+    fs::write(game.tools.program(), original("in a new folder")).unwrap();
+    eventually("it is back", || game.is_wrapped_around(&original("in a new folder")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_download_is_left_alone_until_it_is_whole_and_closed() {
+    let (game, whole) = (installed(), packed_program());
+    let is_untouched = |program| {
+        holds(game.tools.program(), program) && holds(game.tools.backup(), original("first"))
+    };
+    write_old(game.tools.program(), &whole[..11 << 20]);
+    settled(&game).await.stop().await;
+    assert!(is_untouched(&whole[..11 << 20]));
+
+    write_old(game.tools.program(), &whole);
+    let open = File::open(game.tools.program()).unwrap();
+    let _watchdog = settled(&game).await;
+    assert!(is_untouched(&whole));
+    drop(open);
+    pass(1).await;
+    assert!(game.is_wrapped_around(&whole));
+}
+
+#[tokio::test(start_paused = true)]
+async fn another_tools_stub_is_neither_fought_nor_backed_up() {
+    let game = installed();
+    write_old(game.tools.program(), "a stub");
+    settled(&game).await.stop().await;
+    assert!(holds(game.tools.program(), "a stub") && holds(game.tools.backup(), original("first")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_watchdog_that_is_not_told_of_an_uninstall_does_not_undo_it() {
+    let game = installed();
+    let _watchdog = settled(&game).await;
+    game.installs.uninstall(&game.tools).unwrap();
+    for _ in 0..10 {
+        write_old(game.tools.program(), original("second"));
+        pass(1).await;
+    }
+    assert!(game.is_stock(&original("second")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_source_that_failed_to_play_is_refused_for_a_minute() {
+    let game = installed();
+    let watchdog = settled(&game).await;
+    let served = watchdog.resolve("https://a.example/v").await;
+    log(game.tools.path(), &[&opening(&served), FAILED]);
+    pass(59).await;
+    assert_eq!(watchdog.resolve("https://a.example/v").await, SHUNNED);
+    assert_eq!(watchdog.resolve("https://b.example/v").await, "https://b.example/v.mp4");
+    pass(2).await;
+    assert_eq!(watchdog.resolve("https://a.example/v").await, served);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stall_counts_as_a_failure_and_playing_does_not() {
+    let game = installed();
+    let watchdog = settled(&game).await;
+    let played = watchdog.resolve("https://a.example/v").await;
+    let stalled = watchdog.resolve("https://b.example/v").await;
+    let playing = "[AVProVideo] Using playback path: MF";
+    log(game.tools.path(), &[&opening(&played), playing, &opening(&stalled)]);
+    pass(13).await;
+    assert_eq!(watchdog.resolve("https://a.example/v").await, played);
+    assert_eq!(watchdog.resolve("https://b.example/v").await, SHUNNED);
+}
+
+#[tokio::test(start_paused = true)]
+async fn old_lines_and_urls_that_were_not_served_count_for_nothing() {
+    let game = installed();
+    log(game.tools.path(), &[&opening("https://a.example/v.mp4"), FAILED]);
+    let watchdog = settled(&game).await;
+    let served = watchdog.resolve("https://a.example/v").await;
+    log(game.tools.path(), &[&opening("https://a.example/v"), FAILED]);
+    pass(20).await;
+    assert_eq!(watchdog.resolve("https://a.example/v").await, served);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_new_log_is_read_through_huge_broken_and_partly_written_lines() {
+    let game = installed();
+    log(game.tools.path(), &["the last session"]);
+    let watchdog = settled(&game).await;
+    let served = watchdog.resolve("https://a.example/v").await;
+    let mut new = File::create(game.tools.path().with_file_name("output_log_new.txt")).unwrap();
+    let lines = format!("\n{}\n{FAILED}\n", opening(&served));
+    new.write_all(&vec![0xff; 1 << 20]).unwrap();
+    for piece in lines.as_bytes().chunks(30) {
+        new.write_all(piece).unwrap();
+        pass(1).await;
+    }
+    assert_eq!(watchdog.resolve("https://a.example/v").await, SHUNNED);
+}
+
+#[tokio::test(start_paused = true)]
+async fn before_an_install_nothing_is_touched_or_followed() {
+    let game = Game::new();
+    let watchdog = settled(&game).await;
+    let served = watchdog.resolve("https://a.example/v").await;
+    log(game.tools.path(), &[&opening(&served), FAILED]);
+    pass(20).await;
+    assert_eq!(watchdog.resolve("https://a.example/v").await, served);
+    assert!(game.is_stock(&original("first")));
+    assert!(!watchdog.context().data_dir.exists());
+}
+
+#[cfg(unix)]
+mod port {
+    use super::*;
+    use meshdog_wrapper::{Route, port::Port};
+    use std::io::Read;
+    use std::net::TcpStream;
+    use std::os::unix::fs::PermissionsExt;
+
+    const REQUEST: &str = r#"{"action":"resolve","id":"1","url":"https://a.example/v"}"#;
+
+    fn published(game: &Game) -> Port {
+        eventually("a port is published", || Port::published_in(game.tools.path()).is_some());
+        Port::published_in(game.tools.path()).unwrap()
+    }
+
+    fn ask(game: &Game, line: &str) -> String {
+        let route = Route { pipe: game.file("no pipe"), folder: game.tools.path().into() };
+        route.ask(line.into(), Duration::from_secs(30)).unwrap_or_default()
+    }
+
+    #[test]
+    fn the_port_is_open_only_between_install_and_uninstall() {
+        let game = Game::new();
+        let (watchdog, _runtime) = in_background(&game);
+        game.install().unwrap();
+        watchdog.context().refresh.send_replace(());
+        let port = published(&game);
+        assert!(ask(&game, REQUEST).contains("v.mp4"));
+        let mode = fs::metadata(game.file("meshdog-port.txt")).unwrap().permissions().mode();
+        assert_eq!(mode & 0o777, 0o600);
+
+        game.installs.uninstall(&game.tools).unwrap();
+        eventually("it closes", || port.connect().is_err());
+        assert!(game.is_stock(&original("first")));
+    }
+
+    #[test]
+    fn a_stale_port_is_replaced_at_the_start_and_none_is_left_at_the_end() {
+        let (game, stale) = (installed(), Port::new(0).unwrap());
+        fs::write(game.file("meshdog-port.txt"), stale.to_line()).unwrap();
+        let (watchdog, runtime) = in_background(&game);
+        eventually("it is replaced", || published(&game) != stale);
+        runtime.block_on(watchdog.stop());
+        assert_eq!(names(game.tools.path()), ["yt-dlp-og.exe", "yt-dlp.exe"]);
+    }
+
+    #[test]
+    fn strangers_get_no_answer_and_keep_no_wrapper_out() {
+        let game = installed();
+        let _running = in_background(&game);
+        let dial = || TcpStream::connect(("127.0.0.1", published(&game).number)).unwrap();
+        let (mut stranger, mut heard) = (dial(), Vec::new());
+        writeln!(stranger, "{}{REQUEST}", "0".repeat(48)).unwrap();
+        let _reset = stranger.read_to_end(&mut heard);
+        assert!(heard.len() <= 48, "it heard more than a nonce and a proof");
+
+        let _idle: Vec<_> = (0..100).map(|_| dial()).collect();
+        assert!(ask(&game, REQUEST).contains("v.mp4"));
+    }
+
+    #[test]
+    fn only_resolves_and_notices_cross_the_port() {
+        let game = installed();
+        let _running = in_background(&game);
+        published(&game);
+        for line in [r#"{"action":"meshdog_status"}"#, r#"{"action":"meshdog_tap"}"#, "{"] {
+            assert!(ask(&game, line).contains("internal_error"), "{line}");
+        }
+        assert_eq!(ask(&game, r#"{"action":"og_fallback_notify"}"#), "");
+        assert_eq!(ask(&game, &" ".repeat(5 << 20)), "");
+    }
+}

@@ -1,0 +1,89 @@
+use meshdog_vrchat::log::{Judge, Kind, Line};
+use meshdog_vrchat::testkit::opening;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use std::time::Duration;
+use tokio::time::Instant;
+
+const STAMP: &str = "2026.09.29 13:23:56 Debug      -  ";
+const OPEN: Line = Line::Opening("https://cdn.example/v");
+
+/// The verdicts on lines that are each seen at a given second, and then on a minute of silence.
+fn verdicts(lines: &[(u64, Line)]) -> Vec<(Kind, Option<u32>)> {
+    let (mut judge, start, mut verdicts) = (Judge::default(), Instant::now(), Vec::new());
+    for second in 0..60 {
+        let now = start + Duration::from_secs(second);
+        let seen = lines.iter().filter(|(at, _)| *at == second);
+        verdicts.extend(seen.filter_map(|&(_, line)| judge.see(line, now)));
+        verdicts.extend(judge.tick(now));
+    }
+    assert!(!judge.is_waiting());
+    verdicts.iter().map(|verdict| (verdict.kind, verdict.height)).collect()
+}
+
+#[test]
+fn each_known_line_is_read() {
+    for (message, expected) in [
+        (&*opening("https://cdn.example/v"), Some(OPEN)),
+        ("[AVProVideo] Error: Loading failed.  File not found", Some(Line::Failed)),
+        ("[AVProVideo] Using playback path: MF-MediaEngine-Hardware", Some(Line::Playing(None))),
+        ("[Player] Switched to 1920x1080", Some(Line::Playing(Some(1080)))),
+        ("[Player] fwidth=1280 fps=30 fheight=720 ok", Some(Line::Playing(Some(720)))),
+        ("[<color=#f00>TV</color>] Now Playing: a - b", Some(Line::MovedOn)),
+        ("[TV] Load Url: https://example.com", Some(Line::MovedOn)),
+        ("[Behaviour] OnLeftRoom", Some(Line::MovedOn)),
+        ("Switched to xbox", None),
+        ("OnPlayerJoined a - [AVProVideo] Error: Loading failed", None),
+    ] {
+        assert_eq!(Line::parse(&format!("{STAMP}{message}\r\n")), expected, "{message}");
+    }
+}
+
+#[test]
+fn an_error_within_ten_seconds_is_a_load_failure() {
+    assert_eq!(verdicts(&[(0, OPEN), (10, Line::Failed)]), [(Kind::LoadFailure, None)]);
+    assert_eq!(verdicts(&[(0, OPEN), (11, Line::Failed)]), [(Kind::SilentStall, None)]);
+    assert_eq!(verdicts(&[(0, Line::Failed)]), []);
+}
+
+#[test]
+fn twelve_seconds_of_silence_are_a_stall() {
+    assert_eq!(verdicts(&[(0, OPEN), (13, Line::Playing(None))]), [(Kind::SilentStall, None)]);
+    assert_eq!(verdicts(&[(0, OPEN), (11, Line::Playing(None))]), [(Kind::Playing, None)]);
+}
+
+#[test]
+fn a_playlist_that_loads_and_then_fails_is_a_failure() {
+    let lines = [(0, OPEN), (1, Line::Playing(None)), (2, Line::Failed)];
+    assert_eq!(verdicts(&lines), [(Kind::Playing, None), (Kind::LoadFailure, None)]);
+}
+
+#[test]
+fn the_height_is_reported_once() {
+    let playing = [None, None, Some(720), Some(1080)].map(|height| (1, Line::Playing(height)));
+    let lines = [&[(0, OPEN)][..], &playing].concat();
+    assert_eq!(verdicts(&lines), [(Kind::Playing, None), (Kind::Playing, Some(720))]);
+}
+
+#[test]
+fn moving_on_gives_no_verdict() {
+    assert_eq!(verdicts(&[(0, OPEN), (1, Line::MovedOn), (2, Line::Failed)]), []);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn any_url_is_read_back_whole(url in "https://(\\PC| - |Load Url:| \\(offset ){0,20}[a-z]") {
+        let line = format!("{STAMP}{}", opening(&url));
+        prop_assert_eq!(Line::parse(&line), Some(Line::Opening(&url)));
+    }
+
+    #[test]
+    fn text_from_another_player_cannot_open_or_fail_a_load(
+        text in "(.| - |Switched to |[0-9]{1,12}x|fwidth=|fheight=|\\[AVProVideo\\] (Opening |Error: Loading failed)){0,8}",
+    ) {
+        let line = format!("{STAMP}[Behaviour] OnPlayerJoined {text}");
+        prop_assert!(!matches!(Line::parse(&line), Some(Line::Opening(_) | Line::Failed)));
+    }
+}
