@@ -1,1 +1,28 @@
-//! Resolves video pages to playable URLs for VRChat and other players.
+//! The meshdog watchdog and node, composed from config, and the command line around them.
+//!
+//! A program with plugins of its own is a call to [`main`]. Everything in `meshdog-core` is re-exported here.
+
+mod admin;
+mod commands;
+pub mod compose;
+mod logs;
+mod pipe;
+mod player;
+mod signals;
+
+pub use meshdog_core::*;
+
+use std::process::ExitCode;
+
+/// Runs the `meshdog` command line, with the built-in plugins and those that `register` adds.
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     meshdog::main(|registry| {
+///         // registry.codec(…), registry.extension(…), and so on
+///     })
+/// }
+/// ```
+pub fn main(register: impl FnOnce(&mut Registry)) -> ExitCode {
+    commands::main(Box::new(register))
+}

@@ -100,6 +100,9 @@ impl Settings {
 }
 
 fn locate(origin: Option<&Metadata>, key: &str, problem: impl Display) -> Error {
+    if key.is_empty() {
+        return anyhow!("{problem}");
+    }
     let place = match origin.map(|origin| (&origin.source, &origin.name)) {
         None => "the defaults".into(),
         Some((Some(Source::File(path)), _)) => path.display().to_string(),

@@ -114,14 +114,14 @@ impl Registry {
         names.iter().map(|name| find(&**name)).collect()
     }
 
-    /// Adds to `built` the transports that `endpoints` need.
+    /// The transports that `endpoints` need.
     pub fn transports(
         &self,
         key: &str,
         endpoints: &[Endpoint],
         context: &Context,
-        built: &mut Transports,
-    ) -> Result<()> {
+    ) -> Result<Transports> {
+        let mut built = Transports::default();
         for endpoint in endpoints {
             if built.get(endpoint).is_ok() {
                 continue;
@@ -135,15 +135,12 @@ impl Registry {
                 entry.ok_or_else(|| self.unknown(key, "scheme", endpoint.scheme(), schemes))?;
             built.0.push((entry.plugin.schemes, entry.build(context)?));
         }
-        Ok(())
+        Ok(built)
     }
 
-    /// The caches called `names`.
-    pub fn caches(&self, key: &str, names: &[Name], shelf: Shelf) -> Result<Vec<Arc<dyn Cache>>> {
-        self.find(Kind::Cache, key, names)?
-            .into_iter()
-            .map(|entry| entry.builder::<BuildCache>()?(shelf))
-            .collect()
+    /// The cache called `name`.
+    pub fn cache_named(&self, key: &str, name: &Name, shelf: Shelf) -> Result<Arc<dyn Cache>> {
+        self.find_one(Kind::Cache, key, name)?.builder::<BuildCache>()?(shelf)
     }
 
     /// The request layers called `names`, outermost first. Only a watchdog has sessions for the last to wrap.
@@ -218,12 +215,13 @@ impl Registry {
 
     fn find(&self, kind: Kind, key: &str, names: &[Name]) -> Result<Vec<&Entry>> {
         self.check_distinct(key, names)?;
+        names.iter().map(|name| self.find_one(kind, key, name)).collect()
+    }
+
+    fn find_one(&self, kind: Kind, key: &str, name: &str) -> Result<&Entry> {
         let unknown =
-            |name| self.unknown(key, kind, name, self.of_kind(kind).map(|entry| entry.plugin.name));
-        let find = |name| {
-            self.of_kind(kind).find(|entry| entry.plugin.name == name).ok_or_else(|| unknown(name))
-        };
-        names.iter().map(|name| find(&**name)).collect()
+            || self.unknown(key, kind, name, self.of_kind(kind).map(|entry| entry.plugin.name));
+        self.of_kind(kind).find(|entry| entry.plugin.name == name).ok_or_else(unknown)
     }
 
     fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Entry> {

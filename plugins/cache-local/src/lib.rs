@@ -16,29 +16,33 @@ pub fn register(registry: &mut Registry) {
     registry.cache(
         "memory",
         "Forgets the least recently used, and everything at exit",
-        |size: Size<32>, _| Ok(MemoryCache::new(size.bytes())),
+        |options: MemoryOptions, _| Ok(MemoryCache::new(bytes(options.max_mib))),
     );
     registry.cache(
         "file",
         "A memory cache that is saved in the background, atomically",
-        |size: Size<2>, shelf| Ok(FileCache::open(shelf, size.bytes())),
+        |options: FileOptions, shelf| Ok(FileCache::open(shelf, bytes(options.max_mib))),
     );
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Size<const DEFAULT: u16> {
+#[serde(deny_unknown_fields)]
+struct MemoryOptions {
+    #[serde(default = "mib::<32>")]
     max_mib: NonZeroU16,
 }
 
-impl<const DEFAULT: u16> Default for Size<DEFAULT> {
-    fn default() -> Self {
-        Self { max_mib: const { NonZeroU16::new(DEFAULT).unwrap() } }
-    }
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FileOptions {
+    #[serde(default = "mib::<2>")]
+    max_mib: NonZeroU16,
 }
 
-impl<const DEFAULT: u16> Size<DEFAULT> {
-    fn bytes(&self) -> usize {
-        usize::from(self.max_mib.get()).saturating_mul(1 << 20)
-    }
+fn mib<const N: u16>() -> NonZeroU16 {
+    const { NonZeroU16::new(N).unwrap() }
+}
+
+fn bytes(mib: NonZeroU16) -> usize {
+    usize::from(mib.get()).saturating_mul(1 << 20)
 }

@@ -34,7 +34,7 @@ impl Default for ReconnectOptions {
 }
 
 /// Keeps a session open to the most preferred node that works, and sends requests again when a link drops.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct ReconnectLayer(ReconnectOptions);
 
 impl ReconnectLayer {

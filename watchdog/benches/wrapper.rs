@@ -1,0 +1,3 @@
+//! Times the wrapper as a process.
+
+fn main() {}

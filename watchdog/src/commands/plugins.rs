@@ -1,0 +1,77 @@
+//! `plugins`: what is registered, and what the config makes of it.
+
+use super::output::{Style, join, print};
+use crate::compose::Setup;
+use meshdog_core::Result;
+use meshdog_core::config::Name;
+use meshdog_core::registry::{Kind, Plugin};
+use serde::Serialize;
+
+#[derive(Serialize)]
+struct Row<'a> {
+    #[serde(flatten)]
+    plugin: &'a Plugin,
+    in_use: bool,
+}
+
+pub fn run(setup: &Setup, style: Style) -> Result<()> {
+    let offered = setup.codecs_offered()?;
+    let row = |plugin| Row { plugin, in_use: is_in_use(setup, &offered, plugin) };
+    let mut rows: Vec<_> = setup.registry.plugins().map(row).collect();
+    rows.sort_by_key(|row| row.plugin.kind);
+    if style.json {
+        return print(serde_json::to_string(&rows)?);
+    }
+    for of_a_kind in rows.chunk_by(|a, b| a.plugin.kind == b.plugin.kind) {
+        print(console::style(format!("{}s", of_a_kind[0].plugin.kind)).bold())?;
+        of_a_kind.iter().try_for_each(print_row)?;
+        print("")?;
+    }
+    print("* in use. A plugin's options go in [plugins.<name>].")
+}
+
+fn print_row(Row { plugin, in_use }: &Row) -> Result<()> {
+    let schemes = if plugin.schemes.is_empty() {
+        String::new()
+    } else {
+        format!(" ({}:)", join(plugin.schemes, ":, "))
+    };
+    print(format_args!(
+        "{} {:18} {}{schemes}",
+        if *in_use { '*' } else { ' ' },
+        plugin.name,
+        plugin.summary
+    ))?;
+    for (option, value) in plugin.options.as_object().into_iter().flatten() {
+        let setting = if value.is_null() {
+            format!("{option} (not set)")
+        } else {
+            format!("{option} = {value}")
+        };
+        print(format_args!("{:23}{}", "", console::style(setting).dim()))?;
+    }
+    Ok(())
+}
+
+fn is_in_use(setup: &Setup, offered_codecs: &[&str], plugin: &Plugin) -> bool {
+    let (config, name) = (&setup.config, Name::from(plugin.name));
+    match plugin.kind {
+        Kind::Codec => offered_codecs.contains(&plugin.name),
+        Kind::Transport => config
+            .upstream
+            .urls
+            .iter()
+            .chain(config.node.listen.iter())
+            .any(|url| plugin.schemes.contains(&url.scheme())),
+        Kind::Cache => {
+            [&config.cache.resolves, &config.cache.welcomes, &config.cache.node].contains(&&name)
+        }
+        Kind::RequestLayer => {
+            config.layers.request.contains(&name) || config.layers.node.contains(&name)
+        }
+        Kind::LinkLayer => config.layers.link.contains(&name),
+        Kind::Extension => config.protocol.extensions.contains(&name),
+        Kind::Engine => config.node.engines.contains(&name),
+        Kind::Companion => config.companions.contains(&name),
+    }
+}

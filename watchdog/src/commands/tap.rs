@@ -1,0 +1,95 @@
+//! `tap`: each frame of a running watchdog.
+
+use super::output::{Style, print};
+use crate::compose::Setup;
+use crate::logs::text::{escaped, hosts_only};
+use crate::pipe::{Call, TapLine, action};
+use anyhow::ensure;
+use meshdog_core::config::Secret;
+use meshdog_core::protocol::action::CLIENT_HELLO;
+use meshdog_core::{FrameKind, Result};
+use serde_json::Value;
+use serde_json::value::to_raw_value;
+
+/// A field whose name holds one of these is taken for a secret.
+const SECRET_WORDS: [&str; 9] =
+    ["auth", "client_id", "cookie", "credential", "key", "password", "secret", "sig", "token"];
+/// Any other field of a hello comes from config or an extension, and may be a secret under any name.
+const OPEN_HELLO_FIELDS: [&str; 4] = ["action", "welcome_hash", "accept_formats", "features"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Show whole URLs and secrets
+    #[arg(long)]
+    reveal: bool,
+    #[command(flatten)]
+    style: Style,
+}
+
+pub async fn run(setup: &Setup, args: Args) -> Result<()> {
+    let mut call = Call::expecting_watchdog(&setup.config.pipe_path(), action::TAP).await?;
+    ensure!(
+        call.next_line().await?.as_deref() == Some("{}"),
+        "the program on the pipe is not this version of meshdog"
+    );
+    eprintln!("Tapping the watchdog; Ctrl-C stops.");
+    while let Some(line) = call.next_line().await? {
+        let mut line: TapLine = serde_json::from_str(&line)?;
+        if !args.reveal {
+            let mut message =
+                line.message.and_then(|message| serde_json::from_str::<Value>(message.get()).ok());
+            message.iter_mut().for_each(conceal);
+            line.message = message.as_ref().map(to_raw_value).transpose()?;
+            line.note = line.note.map(|note| hosts_only(&note).into());
+        }
+        print_line(&line, args.style)?;
+    }
+    Ok(())
+}
+
+pub fn print_line(line: &TapLine, style: Style) -> Result<()> {
+    if style.json {
+        return print(serde_json::to_string(line)?);
+    }
+    let (arrow, kind) = match (line.event.as_str(), line.kind) {
+        (_, None) => (' ', ""),
+        (event, Some(kind)) => (
+            if event == "sent" { '>' } else { '<' },
+            if kind == FrameKind::Text { "text" } else { "binary" },
+        ),
+    };
+    let sizes = line
+        .plain_bytes
+        .zip(line.wire_bytes)
+        .map(|(plain, wire)| format!("{plain:>5} B, {wire:>5} on the wire"));
+    let head = console::style(format!("{arrow} {kind:6} {}", sizes.unwrap_or_default())).dim();
+    let note = || format!("({})", line.note.as_deref().unwrap_or("cannot be shown"));
+    print(format_args!(
+        "{head}  {}",
+        escaped(&line.message.as_ref().map_or_else(note, |message| message.get().into()))
+    ))
+}
+
+fn conceal(value: &mut Value) {
+    let is_hello = value["action"] == CLIENT_HELLO;
+    match value {
+        Value::String(text) => *text = hosts_only(text).into(),
+        Value::Array(items) => items.iter_mut().for_each(conceal),
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                let is_secret = SECRET_WORDS.iter().any(|word| name.to_lowercase().contains(word));
+                match value {
+                    _ if is_secret || is_hello && !OPEN_HELLO_FIELDS.contains(&name.as_str()) => {
+                        *value = Secret::HIDDEN.into()
+                    }
+                    // Whole, since a URL as a caller gave it may hold spaces.
+                    Value::String(url) if name == "url" => {
+                        *value = meshdog_core::policy::host_of(url).unwrap_or(Secret::HIDDEN).into()
+                    }
+                    _ => conceal(value),
+                }
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,196 @@
+//! The keys of config.toml, and their defaults.
+
+use crate::logs::LogConfig;
+use meshdog_core::config::{List, Name, Secret, Settings, Span, UserPath};
+use meshdog_core::node::Limits;
+use meshdog_core::{Endpoint, Heartbeat, Policy, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+/// Everything but the plugins' own options. The file `config.toml` describes each key.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[expect(missing_docs, reason = "config.toml describes each key")]
+pub struct Config {
+    pub state_dir: UserPath,
+    pub data_dir: UserPath,
+    pub companions: List<Name>,
+    pub pipe: PipeConfig,
+    pub upstream: UpstreamConfig,
+    pub policy: Policy,
+    pub layers: LayersConfig,
+    pub cache: CacheConfig,
+    pub protocol: ProtocolConfig,
+    pub log: LogConfig,
+    pub node: NodeConfig,
+    #[serde(skip_serializing)]
+    plugins: BTreeMap<String, serde::de::IgnoredAny>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PipeConfig {
+    path: Option<UserPath>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct UpstreamConfig {
+    pub urls: List<Endpoint>,
+    pub accept_formats: List<Name>,
+    pub tokens: BTreeMap<Endpoint, Secret>,
+    pub heartbeat: Heartbeat,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LayersConfig {
+    pub request: List<Name>,
+    pub link: List<Name>,
+    pub node: List<Name>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CacheConfig {
+    pub resolves: Name,
+    pub welcomes: Name,
+    pub node: Name,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProtocolConfig {
+    pub extensions: List<Name>,
+    pub features: List<String>,
+    pub hello: Map<String, Value>,
+    pub layouts: BTreeMap<String, List<String>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct NodeConfig {
+    pub listen: List<Endpoint>,
+    pub engines: List<Name>,
+    pub name: String,
+    pub formats: Option<List<Name>>,
+    pub tokens: List<Secret>,
+    pub open_to_anyone: bool,
+    pub trusted_proxies: List<String>,
+    pub admin: Option<SocketAddr>,
+    pub drain: Span,
+    pub limits: Limits,
+}
+
+impl Config {
+    pub(super) fn read(settings: &Settings) -> Result<Self> {
+        let mut config: Self = settings.read()?;
+        config.pipe.path = Some(UserPath(config.pipe_path()));
+        let lists = [
+            ("upstream.urls", config.upstream.urls.len(), "`embedded:` needs no other machine"),
+            (
+                "upstream.accept_formats",
+                config.upstream.accept_formats.len(),
+                "every node speaks `json`",
+            ),
+            ("node.listen", config.node.listen.len(), "the default is ws://127.0.0.1:7420/mesh"),
+            ("node.engines", config.node.engines.len(), "the default is direct and ytdlp"),
+        ];
+        match lists.into_iter().find(|&(_, length, _)| length == 0) {
+            Some((key, _, hint)) => {
+                Err(settings.mistake(key, format!("list at least one; {hint}")))
+            }
+            None => Ok(config),
+        }
+    }
+
+    /// Where the watchdog's pipe is.
+    pub fn pipe_path(&self) -> PathBuf {
+        self.pipe
+            .path
+            .as_ref()
+            .map_or_else(|| meshdog_wrapper::paths::pipe(&self.state_dir), |path| path.0.clone())
+    }
+}
+
+fn endpoint(url: &str) -> List<Endpoint> {
+    List(url.parse().into_iter().collect())
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            state_dir: UserPath(meshdog_wrapper::paths::state_dir()),
+            data_dir: UserPath(dirs::data_local_dir().unwrap_or_default().join("meshdog")),
+            companions: ["vrchat"].into(),
+            pipe: PipeConfig::default(),
+            upstream: UpstreamConfig::default(),
+            policy: Policy::default(),
+            layers: LayersConfig::default(),
+            cache: CacheConfig::default(),
+            protocol: ProtocolConfig::default(),
+            log: LogConfig::default(),
+            node: NodeConfig::default(),
+            plugins: BTreeMap::new(),
+        }
+    }
+}
+
+impl Default for UpstreamConfig {
+    fn default() -> Self {
+        Self {
+            urls: endpoint("embedded:"),
+            accept_formats: ["msgpack", "json"].into(),
+            tokens: BTreeMap::new(),
+            heartbeat: Heartbeat::default(),
+        }
+    }
+}
+
+impl Default for LayersConfig {
+    fn default() -> Self {
+        Self {
+            request: ["logging", "deadline", "playback", "cache", "coalesce", "retry", "reconnect"]
+                .into(),
+            link: ["logging", "compression"].into(),
+            node: ["logging", "deadline", "cache", "coalesce"].into(),
+        }
+    }
+}
+
+impl Default for CacheConfig {
+    fn default() -> Self {
+        Self { resolves: "file".into(), welcomes: "file".into(), node: "memory".into() }
+    }
+}
+
+impl Default for ProtocolConfig {
+    fn default() -> Self {
+        Self {
+            extensions: ["resolve_cancel", "playback_feedback", "extra_fields"].into(),
+            features: List::default(),
+            hello: Map::new(),
+            layouts: BTreeMap::new(),
+        }
+    }
+}
+
+impl Default for NodeConfig {
+    fn default() -> Self {
+        Self {
+            listen: endpoint("ws://127.0.0.1:7420/mesh"),
+            engines: ["direct", "ytdlp"].into(),
+            name: "meshdog".into(),
+            formats: None,
+            tokens: List::default(),
+            open_to_anyone: false,
+            trusted_proxies: List::default(),
+            admin: None,
+            drain: Span::secs(30),
+            limits: Limits::default(),
+        }
+    }
+}

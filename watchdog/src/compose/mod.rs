@@ -1,0 +1,140 @@
+//! Turns config into a watchdog or a node. Composing checks everything and starts nothing.
+
+mod builtin;
+mod config;
+mod handoff;
+mod identity;
+mod node;
+mod watchdog;
+
+pub use config::Config;
+pub use node::{NodeStack, RunningNode};
+pub use watchdog::{RunningWatchdog, WatchdogStack};
+
+use meshdog_core::config::{Name, Settings};
+use meshdog_core::node::{Access, Limits, Parts};
+use meshdog_core::registry::Formats;
+use meshdog_core::{
+    Cache, Contents, Context, Dialect, Layouts, Message, Registry, ResolveCache, Result, Role,
+    Shelf,
+};
+use std::sync::Arc;
+
+/// A config that has been read, and the plugins that it can name.
+pub struct Setup {
+    /// The config.
+    pub config: Config,
+    /// The plugins.
+    pub registry: Registry,
+}
+
+impl Setup {
+    /// Reads `settings`, with the built-in plugins and those that `register` adds.
+    pub fn new(settings: Settings, register: impl FnOnce(&mut Registry)) -> Result<Self> {
+        let config = Config::read(&settings)?;
+        let mut registry = Registry::new(settings);
+        builtin::register(&mut registry);
+        register(&mut registry);
+        registry.check_options()?;
+        Ok(Self { config, registry })
+    }
+
+    /// The codec plugins whose formats the watchdog offers.
+    pub fn codecs_offered(&self) -> Result<Vec<&'static str>> {
+        let all = self.registry.all_formats(&self.context(
+            Role::Watchdog,
+            "",
+            ResolveCache::new(Vec::new()),
+        ))?;
+        let offered = self.registry.pick_formats(
+            "upstream.accept_formats",
+            &self.config.upstream.accept_formats,
+            &all,
+        )?;
+        Ok(offered.iter().map(|format| format.plugin).collect())
+    }
+
+    /// An error about the value at `key`, which says where that was set.
+    fn mistake(&self, key: &str, error: impl std::fmt::Display) -> anyhow::Error {
+        self.registry.settings().mistake(key, format!("{error:#}"))
+    }
+
+    fn context(&self, role: Role, client_id: &str, resolves: ResolveCache) -> Context {
+        Context {
+            role,
+            state_dir: self.config.state_dir.0.clone(),
+            data_dir: self.config.data_dir.0.clone(),
+            policy: self.config.policy,
+            client_id: client_id.into(),
+            resolves,
+            monitor: Default::default(),
+            refresh: Default::default(),
+            shutdown: Default::default(),
+            tasks: Default::default(),
+        }
+    }
+
+    fn cache(&self, key: &str, name: &Name, contents: Contents) -> Result<Arc<dyn Cache>> {
+        self.registry.cache_named(key, name, Shelf { contents, state_dir: &self.config.state_dir })
+    }
+
+    /// The cache `name` and, if other machines read that, one for the URLs that play only from this machine.
+    fn resolve_caches(
+        &self,
+        key: &str,
+        name: &Name,
+        contents: Contents,
+    ) -> Result<Vec<Arc<dyn Cache>>> {
+        let cache = self.cache(key, name, contents)?;
+        let private =
+            cache.is_shared().then(|| self.cache(key, &"memory".into(), contents)).transpose()?;
+        Ok([cache].into_iter().chain(private).collect())
+    }
+
+    fn dialect(&self, context: &Context) -> Result<Dialect> {
+        let protocol = &self.config.protocol;
+        let (mut hello, mut layouts) = (Message::default(), Layouts::default());
+        for (field, value) in &protocol.hello {
+            if ["action", "welcome_hash", "client_id", "accept_formats", "features"]
+                .contains(&field.as_str())
+            {
+                return Err(self.mistake(
+                    &format!("protocol.hello.{field}"),
+                    "meshdog sets this field itself",
+                ));
+            }
+            hello.set(field, value);
+        }
+        for (action, fields) in &protocol.layouts {
+            let after_action = fields.strip_prefix(&["action".to_owned()]).unwrap_or(fields);
+            layouts
+                .add(action, after_action)
+                .map_err(|error| self.mistake(&format!("protocol.layouts.{action}"), error))?;
+        }
+        let extensions =
+            self.registry.extensions("protocol.extensions", &protocol.extensions, context)?;
+        let dialect = Dialect { hello, features: protocol.features.0.clone(), layouts, extensions };
+        dialect.check().map_err(|error| self.mistake("protocol.extensions", error))?;
+        Ok(dialect)
+    }
+
+    /// A node that admits this machine only, with the default limits.
+    fn node_parts(&self, context: Context, all_formats: &Formats) -> Result<Parts> {
+        let (registry, node, link_layers) =
+            (&self.registry, &self.config.node, &self.config.layers.link);
+        Ok(Parts {
+            name: node.name.clone(),
+            access: Access::default(),
+            limits: Limits::default(),
+            upgrader: registry.link_layers("layers.link", link_layers, &context)?,
+            compresses: link_layers.contains(&"compression".into()),
+            formats: match &node.formats {
+                Some(names) => registry.pick_formats("node.formats", names, all_formats)?,
+                None => all_formats.clone(),
+            },
+            dialect: self.dialect(&context)?,
+            engines: registry.engines("node.engines", &node.engines, &context)?,
+            context,
+        })
+    }
+}

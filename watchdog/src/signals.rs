@@ -1,0 +1,30 @@
+//! The requests to stop that the system can make.
+
+use futures_util::Stream;
+use futures_util::stream::poll_fn;
+use std::io;
+use std::task::Poll;
+
+/// Ctrl-C or SIGTERM. From this call on they no longer end the process by themselves.
+#[cfg(unix)]
+pub fn stop_requests() -> io::Result<impl Stream<Item = ()> + Unpin> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut signals = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
+    Ok(poll_fn(move |cx| match signals.iter_mut().any(|signal| signal.poll_recv(cx).is_ready()) {
+        true => Poll::Ready(Some(())),
+        false => Poll::Pending,
+    }))
+}
+
+/// Ctrl-C, Ctrl-Break, or the console closing. From this call on they no longer end the process by themselves.
+#[cfg(windows)]
+pub fn stop_requests() -> io::Result<impl Stream<Item = ()> + Unpin> {
+    use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close, ctrl_shutdown};
+    let (mut c, mut brk, mut close, mut shutdown) =
+        (ctrl_c()?, ctrl_break()?, ctrl_close()?, ctrl_shutdown()?);
+    Ok(poll_fn(move |cx| {
+        let polled =
+            [c.poll_recv(cx), brk.poll_recv(cx), close.poll_recv(cx), shutdown.poll_recv(cx)];
+        polled.into_iter().find(Poll::is_ready).unwrap_or(Poll::Pending)
+    }))
+}
