@@ -84,3 +84,40 @@ fn is_http(url: &Url) -> bool {
 fn authority(url: &Url) -> String {
     format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// It runs itself again with the variables set, since the environment belongs to the whole process.
+    #[test]
+    fn the_environment_picks_a_proxy_except_for_loopback_and_no_proxy() {
+        const NO_PROXY: &str = ".direct.invalid";
+        if std::env::var("NO_PROXY").as_deref() != Ok(NO_PROXY) {
+            let again = std::process::Command::new(std::env::current_exe().unwrap())
+                .arg("the_environment_picks_a_proxy")
+                .envs([("HTTP_PROXY", "plain.invalid:1"), ("NO_PROXY", NO_PROXY)])
+                .env("HTTPS_PROXY", "http://me:pw@secure.invalid:2")
+                .output();
+            let report = String::from_utf8(again.unwrap().stdout).unwrap();
+            return assert!(report.contains(" 1 passed"), "{report}");
+        }
+        let configured = Some("http://mine.invalid:3");
+        for (option, url, expected) in [
+            (None, "ws://node.invalid", Some("plain.invalid:1")),
+            (None, "wss://node.invalid", Some("secure.invalid:2")),
+            (None, "https://node.invalid", Some("secure.invalid:2")),
+            (None, "wss://a.direct.invalid", None),
+            (None, "ws://localhost", None),
+            (None, "ws://127.0.0.2", None),
+            (None, "wss://[::1]", None),
+            (Some("None"), "wss://node.invalid", None),
+            (configured, "ws://127.0.0.1", Some("mine.invalid:3")),
+            (configured, "wss://a.direct.invalid", None),
+        ] {
+            let proxies = Proxies::new(option.map(Secret::from)).unwrap();
+            let proxy = proxies.for_url(&url.parse().unwrap()).unwrap();
+            assert_eq!(proxy.as_ref().map(|proxy| proxy.url.authority()), expected, "{url}");
+        }
+    }
+}
