@@ -16,7 +16,7 @@ const TAP_BACKLOG: usize = 256;
 pub struct Monitor {
     started: Instant,
     resolves: Mutex<(Counts, VecDeque<Duration>)>,
-    link: Mutex<Option<LinkInfo>>,
+    link: Mutex<Option<Arc<Mutex<LinkInfo>>>>,
     links_opened: AtomicU64,
     links_closed: AtomicU64,
     plain_bytes: AtomicU64,
@@ -131,7 +131,7 @@ impl Monitor {
         let links_opened = self.links_opened.load(Relaxed);
         Status {
             uptime_seconds: self.started.elapsed().as_secs(),
-            link: lock(&self.link).clone(),
+            link: lock(&self.link).as_ref().map(|link| lock(link).clone()),
             links_opened,
             links_open: links_opened.saturating_sub(self.links_closed.load(Relaxed)),
             counts,
@@ -161,7 +161,7 @@ impl Monitor {
         lock(&self.resolves).0.turned_away += 1;
     }
 
-    pub(crate) fn set_link(&self, link: Option<LinkInfo>) {
+    pub(crate) fn set_link(&self, link: Option<Arc<Mutex<LinkInfo>>>) {
         *lock(&self.link) = link;
     }
 

@@ -2,7 +2,7 @@
 
 mod check;
 mod config_file;
-mod output;
+pub mod output;
 mod plugins;
 mod probe;
 mod resolve;

@@ -4,6 +4,7 @@ use meshdog_core::{Result, files};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use tokio_util::task::TaskTracker;
 use tracing::warn;
 
 pub struct Identity {
@@ -29,15 +30,18 @@ impl Identity {
         Ok(Self { client_id: hex::encode(random), unsaved: Some(path) })
     }
 
-    /// This blocks.
-    pub fn save(self) {
+    /// Writes a new id, in the background.
+    pub fn save(self, tasks: &TaskTracker) {
         let Some(path) = self.unsaved else { return };
-        if let Err(error) = files::replace(&path, |file| file.write_all(self.client_id.as_bytes()))
-        {
-            warn!(
-                "cannot save {} ({error}); this id lasts until the watchdog stops",
-                path.display()
-            );
-        }
+        tasks.spawn_blocking(move || {
+            if let Err(error) =
+                files::replace(&path, |file| file.write_all(self.client_id.as_bytes()))
+            {
+                warn!(
+                    "cannot save {} ({error}); this id lasts until the watchdog stops",
+                    path.display()
+                );
+            }
+        });
     }
 }

@@ -148,7 +148,7 @@ impl RunningWatchdog {
         welcomes: Arc<dyn Cache>,
     ) -> Result<Self> {
         let context = dialler.context().clone();
-        context.tasks.spawn_blocking(|| identity.save());
+        identity.save(&context.tasks);
         if let Some((node, transport, endpoint)) = &embedded {
             tokio::spawn(node.clone().serve(transport.listen(endpoint).await?));
         }

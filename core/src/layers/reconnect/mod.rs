@@ -1,17 +1,17 @@
 //! A request service that outlives its sessions.
 
+mod board;
 mod plan;
 mod supervisor;
 
 use crate::config::Span;
 use crate::protocol::reason;
-use crate::{Answer, Dialler, OpenSession, Request, Resolver, Result};
+use crate::{Answer, Dialler, Request, Resolver, Result};
 use anyhow::ensure;
+use board::Board;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
-use supervisor::{Supervisor, View};
-use tokio::sync::watch;
-use tokio::time::Instant;
+use supervisor::Supervisor;
 use tower::Layer;
 
 /// How often a request is sent again after its link drops.
@@ -52,68 +52,26 @@ impl Layer<Dialler> for ReconnectLayer {
     type Service = Resolver;
 
     fn layer(&self, dialler: Dialler) -> Resolver {
-        let (view, waiting) = (watch::Sender::new(View::default()), watch::Sender::new(0));
-        let upstream = Arc::new(Upstream { view: view.subscribe(), waiting });
-        tokio::spawn(Supervisor::new(dialler, self.0, view, upstream.waiting.subscribe()).run());
-        Resolver::from_fn(move |request| upstream.clone().resolve(request))
+        let (board, in_use) =
+            (Arc::new(Board::default()), dialler.context().shutdown.child_token());
+        let supervisor = Supervisor::new(dialler, self.0, board.clone());
+        tokio::spawn(in_use.clone().run_until_cancelled_owned(supervisor.run()));
+        let in_use = in_use.drop_guard();
+        Resolver::from_fn(move |request| {
+            let _supervised_while_the_service_lives = &in_use;
+            resolve(board.clone(), request)
+        })
     }
 }
 
-/// The callers' side of the supervisor.
-struct Upstream {
-    view: watch::Receiver<View>,
-    /// How many callers wait for a session.
-    waiting: watch::Sender<usize>,
-}
-
-impl Upstream {
-    async fn resolve(self: Arc<Self>, request: Request) -> Result<Answer> {
-        for _ in 0..=RESENDS {
-            let current = self.view.borrow().open_session();
-            let session = match current {
-                Some(session) => session,
-                None => match Box::pin(self.wait_for_session()).await {
-                    Some(session) => session,
-                    None => {
-                        return Ok(Answer::refusal(
-                            reason::SERVER_UNREACHABLE,
-                            "No node can be reached.",
-                        ));
-                    }
-                },
-            };
-            if let Some(answer) = session.resolve(request.message()).await {
-                return Ok(answer);
-            }
+async fn resolve(board: Arc<Board>, request: Request) -> Result<Answer> {
+    for _ in 0..=RESENDS {
+        let Some(session) = board.session().await else {
+            return Ok(Answer::refusal(reason::SERVER_UNREACHABLE, "No node can be reached."));
+        };
+        if let Some(answer) = session.resolve(request.message()).await {
+            return Ok(answer);
         }
-        Ok(Answer::refusal(reason::SERVER_UNREACHABLE, "The link to the node keeps dropping."))
     }
-
-    /// The next session, or `None` once every URL has failed a dial that began after this call.
-    async fn wait_for_session(&self) -> Option<OpenSession> {
-        let (since, mut view) = (Instant::now(), self.view.clone());
-        let _waiting = Waiting::new(&self.waiting);
-        let mut session = None;
-        let settled = view.wait_for(|view| {
-            session = view.open_session();
-            session.is_some() || view.all_failed_since >= Some(since)
-        });
-        settled.await.ok()?;
-        session
-    }
-}
-
-struct Waiting<'a>(&'a watch::Sender<usize>);
-
-impl<'a> Waiting<'a> {
-    fn new(count: &'a watch::Sender<usize>) -> Self {
-        count.send_modify(|count| *count += 1);
-        Self(count)
-    }
-}
-
-impl Drop for Waiting<'_> {
-    fn drop(&mut self) {
-        self.0.send_modify(|count| *count -= 1);
-    }
+    Ok(Answer::refusal(reason::SERVER_UNREACHABLE, "The link to the node keeps dropping."))
 }

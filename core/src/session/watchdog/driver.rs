@@ -42,11 +42,10 @@ pub fn spawn(link: Greeted) -> OpenSession {
     let context = link.upstream.context.clone();
     let shared = Arc::new(Shared {
         peer: link.peer.clone(),
-        info: link.info.clone(),
+        info: Arc::new(link.info.clone().into()),
         outbox: link.wire.outbox(),
         policy: context.policy,
         opened: Instant::now(),
-        version: link.info.version.into(),
         has_answered: false.into(),
         table: Table::new().into(),
     });
@@ -145,7 +144,7 @@ impl Driver {
             }
             action::WELCOME if !self.link.is_welcomed => {
                 Box::pin(self.link.accept(message)).await?;
-                self.shared.version.store(self.link.info.version, Relaxed);
+                *lock(&self.shared.info) = self.link.info.clone();
             }
             other => self
                 .link

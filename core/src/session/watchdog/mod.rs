@@ -136,7 +136,7 @@ impl Dialler {
 
     /// Makes `session` the one that `status` shows and whose answers the cache serves.
     pub fn adopt(&self, session: Option<&OpenSession>) {
-        self.context().monitor.set_link(session.map(OpenSession::info));
+        self.context().monitor.set_link(session.map(|session| session.shared.info.clone()));
         if let Some(session) = session {
             self.context().resolves.set_scope(session.scope());
             info!("connected to {}", session.info().url);

@@ -5,7 +5,7 @@ use crate::monitor::LinkInfo;
 use crate::protocol::{MAX_MESSAGE_BYTES, reason};
 use crate::{Answer, Message, Outbox, Policy, Scope, lock};
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
@@ -39,12 +39,11 @@ pub enum Command {
 /// What the handles and that task both hold.
 pub struct Shared {
     pub(super) peer: Arc<Peer>,
-    pub info: LinkInfo,
+    /// A late welcome changes it.
+    pub info: Arc<Mutex<LinkInfo>>,
     pub outbox: Outbox,
     pub policy: Policy,
     pub opened: Instant,
-    /// A late welcome raises it.
-    pub version: AtomicU8,
     pub has_answered: AtomicBool,
     pub table: Mutex<Table>,
 }
@@ -137,7 +136,7 @@ impl OpenSession {
 
     fn attempt(&self, request: &Message, id: &str) -> Message {
         let mut attempt = request.with_room().with_str("id", id);
-        let version = self.shared.version.load(Relaxed);
+        let version = lock(&self.shared.info).version;
         if version >= 2 && V2_FIELDS.iter().any(|field| request.raw(field).is_some()) {
             if request.raw("protocol_version").is_none() {
                 attempt.set("protocol_version", version);
@@ -156,7 +155,7 @@ impl OpenSession {
 
     /// What was agreed with the node.
     pub fn info(&self) -> LinkInfo {
-        self.shared.info.clone()
+        lock(&self.shared.info).clone()
     }
 
     /// Whose cache entries its answers belong among.
