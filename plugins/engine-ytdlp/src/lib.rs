@@ -42,7 +42,7 @@ pub struct Report {
 
 impl Report {
     fn of(worker: &Worker) -> Self {
-        let worker::Greeting { version, js_runtime, mut problems } = worker.greeting.clone();
+        let worker::Greeting { version, js_runtime, mut problems, .. } = worker.greeting.clone();
         if js_runtime.is_none() && problems.is_empty() {
             problems.push(
                 "yt-dlp has no JavaScript runtime, which YouTube needs. \

@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 const HEAD_START: Duration = Duration::from_millis(500);
 /// How long jobs are turned away after a worker has failed to start.
 const RETRY_AFTER: Duration = Duration::from_secs(5);
+const RETURN_GRACE: Duration = Duration::from_millis(50);
 const CHECK_INTERVAL: Duration = Duration::from_secs(30);
 
 /// A job's request for a worker. It is dropped if none can be started.
@@ -116,6 +117,10 @@ impl Keeper {
             }
         }
         self.starting.shutdown().await;
+        // A worker whose job has just ended is still on its way back.
+        while let Ok(Some(back)) = timeout(RETURN_GRACE, self.lent.join_next()).await {
+            self.take_back(back.ok().flatten());
+        }
         for (worker, _) in self.idle {
             worker.family.end().await;
         }
@@ -146,24 +151,24 @@ impl Keeper {
             self.lend(worker);
         }
 
-        let may_start = match self.failed_at {
-            None => true,
-            // Only a job is worth another try, and one at a time.
-            Some(at) => {
-                at.elapsed() >= RETRY_AFTER && self.starting.is_empty() && self.demand() > 0
-            }
-        };
-        if may_start && self.fresh() + self.starting.len() < self.demand().clamp(1, size) {
-            self.start_worker();
+        while self.may_start() && self.fresh() + self.starting.len() < self.demand().clamp(1, size)
+        {
+            let supply = self.supply.clone();
+            self.starting.spawn(async move { supply.start_worker().await });
         }
         if self.busy() + self.starting.len() == 0 {
             self.waiting.clear();
         }
     }
 
-    fn start_worker(&mut self) {
-        let supply = self.supply.clone();
-        self.starting.spawn(async move { supply.start_worker().await });
+    /// Until a worker is known to start, they are tried one at a time, and after a failure only for a job.
+    fn may_start(&self) -> bool {
+        match self.failed_at {
+            None => self.starting.is_empty() || self.supply.version().is_some(),
+            Some(at) => {
+                self.starting.is_empty() && self.demand() > 0 && at.elapsed() >= RETRY_AFTER
+            }
+        }
     }
 
     /// Lets go of workers that are dead, long idle, or worn and succeeded.

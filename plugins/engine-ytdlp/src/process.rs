@@ -130,8 +130,7 @@ impl Family {
         use process_wrap::tokio::{CommandWrap, CreationFlags, JobObject, KillOnDrop};
         // Without a share in our console, Ctrl-C does not reach a job that is being finished.
         const CREATE_NO_WINDOW: u32 = 0x0800_0000;
-        let mut flags = CreationFlags(Default::default());
-        flags.0.0 = CREATE_NO_WINDOW;
+        let flags = CreationFlags(CREATE_NO_WINDOW);
         let child =
             CommandWrap::from(command).wrap(flags).wrap(KillOnDrop).wrap(JobObject).spawn()?;
         Ok(Self { child })
@@ -144,5 +143,46 @@ impl Family {
     /// Kills them all, and waits for that.
     pub async fn end(mut self) {
         let _ = Box::into_pin(self.child.kill()).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::env;
+    use std::io::Read;
+    use std::net::{TcpListener, TcpStream};
+
+    /// This test again, as a process `depth` generations below the first.
+    fn generation(depth: u8, address: &str) -> Command {
+        let mut command = Command::new(env::current_exe().unwrap());
+        command.arg("no_descendant_outlives_a_killed_host");
+        command.env("GENERATION", format!("{depth} {address}"));
+        command
+    }
+
+    /// Each generation holds a connection to the test, which closes when it dies.
+    #[tokio::test]
+    async fn no_descendant_outlives_a_killed_host() {
+        if let Ok(role) = env::var("GENERATION") {
+            let (depth, address) = role.split_once(' ').unwrap();
+            let _host = match depth {
+                "1" => Some(Process::spawn(generation(2, address)).await.unwrap()),
+                _ => None,
+            };
+            let _child = (depth == "2").then(|| generation(3, address).spawn().unwrap());
+            let _ = TcpStream::connect(address).unwrap().read(&mut [0]);
+            return;
+        }
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap().to_string();
+        let mut host = generation(1, &address).stdout(Stdio::null()).spawn().unwrap();
+        let lives: Vec<_> = listener.incoming().take(3).map(Result::unwrap).collect();
+        host.kill().await.unwrap();
+        for mut life in lives {
+            life.set_read_timeout(Some(std::time::Duration::from_secs(30))).unwrap();
+            let end = life.read(&mut [0]).map_err(|error| error.kind());
+            assert!(matches!(end, Ok(0) | Err(std::io::ErrorKind::ConnectionReset)), "{end:?}");
+        }
     }
 }

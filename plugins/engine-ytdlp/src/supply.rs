@@ -2,7 +2,7 @@
 
 use crate::folder::Claimed;
 use crate::managed::{Managed, Progress};
-use crate::worker::{Launcher, Worker};
+use crate::worker::{Greeting, Launcher, Worker};
 use crate::{Installer, Options, Report, blocking};
 use meshdog_core::anyhow::{anyhow, ensure};
 use meshdog_core::{Result, lock};
@@ -11,7 +11,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// What a user without a working yt-dlp can do. It names no local path, so that clients can be told.
 pub const HOW_TO_INSTALL: &str = "Run `meshdog install`, or install a current yt-dlp \
@@ -19,6 +19,11 @@ pub const HOW_TO_INSTALL: &str = "Run `meshdog install`, or install a current yt
 
 /// The time of the last update is on disk, and is looked at this often: a timer would stand still in sleep.
 const UPDATE_POLL: Duration = Duration::from_secs(10 * 60);
+
+/// Jobs wait for an install, so one that has failed is not tried again for a while.
+const INSTALL_RETRY: Duration = Duration::from_secs(5 * 60);
+/// So that an upgrade of the user's own yt-dlp takes effect.
+const MAX_WORKER_AGE: Duration = Duration::from_secs(60 * 60);
 
 /// A yt-dlp.
 #[derive(Debug)]
@@ -32,8 +37,9 @@ pub struct Supply {
     pub options: Options,
     pub launcher: Launcher,
     home: PathBuf,
-    chosen: Mutex<Option<(Arc<Program>, String)>>,
-    choosing: tokio::sync::Mutex<()>,
+    chosen: Mutex<Option<(Arc<Program>, Greeting)>>,
+    /// Held while a yt-dlp is sought. It holds the time of the last failed install.
+    choosing: tokio::sync::Mutex<Option<Instant>>,
 }
 
 impl Supply {
@@ -49,7 +55,7 @@ impl Supply {
 
     /// The version in use, once a worker has started.
     pub fn version(&self) -> Option<String> {
-        lock(&self.chosen).as_ref().map(|(_, version)| version.clone())
+        lock(&self.chosen).as_ref().map(|(_, greeting)| greeting.version.clone())
     }
 
     fn program(&self) -> Option<Arc<Program>> {
@@ -59,6 +65,7 @@ impl Supply {
     /// Whether `worker` should give way to a new one.
     pub fn is_worn(&self, worker: &Worker) -> bool {
         worker.has_grown
+            || worker.started.elapsed() >= MAX_WORKER_AGE
             || worker.jobs >= self.options.recycle_after.get()
             || self.program().is_some_and(|chosen| chosen.path != worker.program.path)
     }
@@ -69,6 +76,8 @@ impl Supply {
         if let Some(program) = self.program() {
             drop(choosing);
             match self.launcher.start(program).await {
+                // An update came in between.
+                Ok(worker) if self.is_worn(&worker) => return Ok(worker),
                 Ok(worker) => return Ok(self.choose(worker)),
                 Err(error) => tracing::debug!("{error:#}"),
             }
@@ -77,6 +86,7 @@ impl Supply {
         let mut found = self.find().await;
         if let Err(missing) = &found
             && self.options.manages()
+            && choosing.is_none_or(|failed| failed.elapsed() >= INSTALL_RETRY)
         {
             // A download of programs from GitHub waits for the user to ask for it.
             let installer = match self.options.installer {
@@ -84,6 +94,7 @@ impl Supply {
                 chosen => chosen,
             };
             let installed = self.managed().install(installer, Progress::Log).await;
+            *choosing = installed.is_err().then(Instant::now);
             found = installed.map_err(|error| anyhow!("{missing:#}, and {error:#}"));
         }
         let worker = self.choose(found.map_err(with_advice)?);
@@ -114,9 +125,11 @@ impl Supply {
         let mut pause = poll.min(Duration::from_secs(30));
         loop {
             tokio::time::sleep(std::mem::replace(&mut pause, poll)).await;
-            let in_use = self.program().filter(|it| it.folder.is_some() && self.options.manages());
-            let Some(in_use) = in_use else { continue };
-            match self.managed().update(&in_use).await {
+            let chosen = lock(&self.chosen).clone().filter(|_| self.options.manages());
+            let Some((in_use, greeting)) = chosen.filter(|(it, _)| it.folder.is_some()) else {
+                continue;
+            };
+            match self.managed().update(&in_use, &greeting).await {
                 Ok(Some(worker)) => return drop(self.choose(worker)),
                 Ok(None) => {}
                 Err(error) => tracing::warn!("yt-dlp stays as it is, since {error:#}"),
@@ -126,9 +139,9 @@ impl Supply {
 
     fn choose(&self, worker: Worker) -> Worker {
         let report = Report::of(&worker);
-        let chosen = (worker.program.clone(), report.version.clone());
+        let chosen = (worker.program.clone(), worker.greeting.clone());
         let before = lock(&self.chosen).replace(chosen);
-        if before.is_none_or(|(_, version)| version != report.version) {
+        if before.is_none_or(|(_, greeting)| greeting.version != report.version) {
             tracing::info!("yt-dlp {} is ready", report.version);
             tracing::debug!("yt-dlp is {}", report.path.display());
             report.problems.iter().for_each(|problem| tracing::warn!("{problem}"));

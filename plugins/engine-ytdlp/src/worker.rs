@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::json;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
@@ -24,10 +24,12 @@ use url::Url;
 /// Long enough for a virus scanner to read a new standalone build.
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
-const SOURCES: [(&str, &str); 8] = [
+const SOURCES: [(&str, &str); 10] = [
     ("__init__.py", include_str!("../worker/__init__.py")),
     ("channel.py", include_str!("../worker/channel.py")),
+    ("client.py", include_str!("../worker/client.py")),
     ("cookies.py", include_str!("../worker/cookies.py")),
+    ("curl.py", include_str!("../worker/curl.py")),
     ("formats.py", include_str!("../worker/formats.py")),
     ("guard.py", include_str!("../worker/guard.py")),
     ("playback.py", include_str!("../worker/playback.py")),
@@ -49,6 +51,8 @@ enum Said {
 pub struct Greeting {
     pub version: String,
     pub js_runtime: Option<String>,
+    /// Whether it resolved a page that needs no network.
+    pub has_passed_trial: bool,
     /// Why a config cannot be used. These may name local files.
     pub problems: Vec<String>,
 }
@@ -126,6 +130,7 @@ impl Launcher {
             rule: self.rule,
             program,
             greeting: Greeting::default(),
+            started: Instant::now(),
             jobs: 0,
             has_grown: false,
             _temporary: temporary,
@@ -153,14 +158,18 @@ impl Launcher {
 fn write_plugin(home: &Path) -> Result<Arc<Claimed>> {
     let parent = home.join("run");
     folder::sweep(&parent);
-    let write = || {
-        let folder = Claimed::create(&parent)?;
+    let write = |parent: &Path| {
+        let folder = Claimed::create(parent)?;
         let package = folder.path.join("plugins/meshdog/yt_dlp_plugins/postprocessor/meshdog");
         fs::create_dir_all(&package)?;
         SOURCES.iter().try_for_each(|(name, text)| fs::write(package.join(name), text))?;
         std::io::Result::Ok(Arc::new(folder))
     };
-    write().with_context(|| format!("cannot write to {}", parent.display()))
+    // A full or read-only data folder must not stop a yt-dlp that is already installed.
+    let elsewhere = |_| write(&TempDir::with_prefix("meshdog-")?.keep());
+    write(&parent)
+        .or_else(elsewhere)
+        .with_context(|| format!("cannot write to {}", parent.display()))
 }
 
 /// A temporary folder that is removed off the runtime.
@@ -187,6 +196,7 @@ pub struct Worker {
     rule: AddressRule,
     pub program: Arc<Program>,
     pub greeting: Greeting,
+    pub started: Instant,
     pub jobs: u32,
     pub has_grown: bool,
     _temporary: Scratch,

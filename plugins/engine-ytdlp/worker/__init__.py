@@ -7,9 +7,8 @@ import gc
 import os
 import sys
 
-from yt_dlp import YoutubeDL
+from yt_dlp import YoutubeDL, version
 from yt_dlp.postprocessor.common import PostProcessor
-from yt_dlp.version import __version__
 
 from .channel import Channel, Json
 from .guard import Guard
@@ -36,8 +35,13 @@ def serve(channel: Channel) -> None:
     gc.collect()
     gc.freeze()
     limit = sys.getallocatedblocks() * GROWTH_LIMIT
-    runtime = next(filter(None, (session.js_runtime() for session in sessions)), None)
-    channel.send({"ready": {"version": __version__, "js_runtime": runtime, "problems": problems}})
+    greeting = {
+        "version": version.__version__,
+        "js_runtime": next(filter(None, (session.js_runtime() for session in sessions)), None),
+        "has_passed_trial": any(session.has_passed_trial for session in sessions),
+        "problems": problems,
+    }
+    channel.send({"ready": greeting})
     while True:
         job: Json = channel.receive()
         verdict = sessions[job["config"]].resolve(job)

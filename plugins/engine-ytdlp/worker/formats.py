@@ -113,6 +113,7 @@ def describe(stream: Json) -> Json:
         "audio_channels": count(stream.get("audio_channels"), bits=32),
         "bytes_estimate": count(stream.get("filesize") or stream.get("filesize_approx"), bits=63),
         "height": count(stream.get("tallest") or stream.get("height"), bits=32),
+        "is_live": stream["is_live"],
     }
 
 
@@ -141,7 +142,9 @@ def codec(name: str | None) -> str | None:
     name = (name or "none").lower()
     if name in ("none", "unknown"):
         return None
-    return next((it for it, starts in CODECS.items() if name.startswith(starts)), name.split(".")[0])
+    return next(
+        (it for it, starts in CODECS.items() if name.startswith(starts)), name.split(".")[0]
+    )
 
 
 def count(number: float | None, *, bits: int) -> int | None:

@@ -7,9 +7,9 @@ import urllib.parse
 from collections.abc import Iterable
 from typing import Any
 
-from yt_dlp.networking.common import _REQUEST_HANDLERS
-from yt_dlp.networking.exceptions import RequestError
+from yt_dlp.networking.exceptions import RequestError, TransportError
 
+from . import curl
 from .channel import Channel
 
 SCHEMES = {"http", "https", "ws", "wss"}
@@ -29,8 +29,7 @@ class Guard:
         self.has_refused = False
         sys.addaudithook(self._audit)
         self._watch_requests()
-        if enforced:
-            _REQUEST_HANDLERS.pop("CurlCFFI", None)
+        curl.watch(self.check_url, self._allowed_addresses)
 
     def begin(self, proxies: Iterable[str]) -> None:
         """Starts a job. Its proxies may be at private addresses, since the operator chose them."""
@@ -42,12 +41,10 @@ class Guard:
         parts = urllib.parse.urlsplit(url)
         if parts.scheme == "data":  # It holds its own content, so nothing is opened.
             return
-        if parts.scheme not in SCHEMES:
+        # Parsers disagree on where the host is, if a backslash or a second @ comes before the path.
+        if parts.scheme not in SCHEMES or "\\" in parts.netloc or parts.netloc.count("@") > 1:
             self._refuse()
-        if self._enforced and self._proxies:
-            # Parsers disagree on whether a backslash ends the host.
-            if "\\" in parts.netloc:
-                self._refuse()
+        if self._proxies:
             self._check_host(parts.hostname or "")
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
@@ -79,10 +76,24 @@ class Guard:
                         return True
         return False
 
+    def _allowed_addresses(self, host: str) -> list[str]:
+        try:
+            found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        except OSError as error:
+            raise TransportError(cause=error) from error
+        addresses = [str(entry[4][0]) for entry in found]
+        for address in addresses:
+            self._check_host(address)
+        return list(map(bracketed, addresses))
+
     def _check_host(self, host: str) -> None:
-        if not self._channel.ask({"may_reach": f"[{host}]" if ":" in host else host}):
+        if self._enforced and not self._channel.ask({"may_reach": bracketed(host)}):
             self._refuse()
 
     def _refuse(self) -> None:
         self.has_refused = True
         raise Forbidden("meshdog does not connect to private addresses or other schemes")
+
+
+def bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host

@@ -1,7 +1,6 @@
 """One named config, and the yt-dlp that is kept warm for it."""
 
 import contextlib
-import functools
 import os
 import shlex
 import time
@@ -13,13 +12,24 @@ from yt_dlp.utils import UnsupportedError, expand_path
 
 from . import cookies, formats, playback
 from .channel import Channel, Json, Refusal
+from .client import Client
 from .guard import Guard
 from .redact import redact, secrets_in
 
-MAX_PAGE_BYTES = 32 << 20
 MAX_WARNINGS = 20
 BROWSER_COOKIE_SECONDS = 600
-WARM_UP_PAGE = "<html><title>-</title><video src='http://warm-up.invalid/a.mp4'></video></html>"
+
+# A job that needs no network.
+TRIAL_VIDEO = "http://trial.invalid/a.mp4"
+TRIAL_JOB: Json = {
+    "url": "data:text/html,"
+    + urllib.parse.quote(f"<html><video src='{TRIAL_VIDEO}'></video></html>"),
+    "selector": None,
+    "max_height": None,
+    "protocols": ["http"],
+    "codecs": [],
+    "max_audio_channels": 2,
+}
 
 # Whatever the extra arguments say, a job yields one video and has no side effects.
 FIXED = {
@@ -39,28 +49,6 @@ FIXED = {
 }
 
 
-class GuardedYoutubeDL(yt_dlp.YoutubeDL):  # type: ignore[misc]
-    guard: Guard
-
-    def urlopen(self, request: Any) -> Any:
-        url = request if isinstance(request, str) else getattr(request, "url", None)
-        self.guard.check_url(yt_dlp.utils.sanitize_url(url or request.full_url))
-        response = super().urlopen(request)
-        response.read = functools.partial(read_within_limit, response.read)
-        return response
-
-
-def read_within_limit(read: Any, amt: int | None = None) -> Any:
-    if amt is not None and amt >= 0:
-        return read(amt)
-    body = bytearray()
-    while chunk := read(1 << 20):
-        body += chunk
-        if len(body) > MAX_PAGE_BYTES:
-            raise Refusal("failed", f"The page is larger than {MAX_PAGE_BYTES >> 20} MiB.")
-    return bytes(body)
-
-
 class Session:
     def __init__(self, config: Json, cache: str, channel: Channel, guard: Guard) -> None:
         self._config = config
@@ -74,18 +62,18 @@ class Session:
         self._proxies: list[str] = []
         self._secrets: list[str] = []
         self._warnings_left = 0
+        self.has_passed_trial = False
 
     def warm_up(self) -> str | None:
         """Compiles every extractor's patterns and loads the TLS roots. Returns what is wrong, if anything."""
         try:
             self._prepare()
         except (Exception, SystemExit) as error:
-            cause = str(error).strip().rpartition("\n")[2].rpartition("error: ")[2]
-            return f"the yt-dlp config `{self._config['name']}` cannot be used: {cause}"
-        # A newer yt-dlp may do these differently, and is then only slower on its first job.
+            cause = str(error).strip().rpartition("\n")[2].rpartition("error: ")[2].rstrip(".")
+            return f"The yt-dlp config `{self._config['name']}` cannot be used: {cause}. Mend [plugins.ytdlp]."
+        # Neither step is needed for a job to work, and extra arguments can defeat the first.
         with contextlib.suppress(Exception):
-            page = f"data:text/html,{urllib.parse.quote(WARM_UP_PAGE)}"
-            self._ydl.extract_info(page, download=False)
+            self.has_passed_trial = self._extract(TRIAL_JOB)["url"] == TRIAL_VIDEO
         for ydl in (self._ydl, self._bare):
             with contextlib.suppress(Exception):
                 handler = ydl._request_director.handlers["Requests"]
@@ -111,8 +99,10 @@ class Session:
             return self._verdict(error)
         finally:
             self._warnings_left = 0
+            self._ydl.close_responses()
+            self._bare.close_responses()
 
-    def _find(self, job: Json) -> Json:
+    def _extract(self, job: Json) -> Json:
         try:
             selector = self._ydl.build_format_selector(job["selector"] or "b/bv*/ba")
         except SyntaxError as error:
@@ -127,7 +117,10 @@ class Session:
         if not info:
             raise Refusal("failed", "The link holds no video.")
         stream = formats.choose(info.get("formats") or [info], job, select)
+        return stream | {"is_live": bool(info.get("is_live"))}
 
+    def _find(self, job: Json) -> Json:
+        stream = self._extract(job)
         self._guard.has_refused = False
         needed = playback.missing_headers(stream, ydl=self._ydl, bare=self._bare)
         if self._guard.has_refused:
@@ -138,7 +131,7 @@ class Session:
             self.warning("No format that the player can read has sound.")
         if not formats.is_low_enough(stream.get("tallest", 0), job):
             self.warning("Only the whole playlist has sound, so the player chooses the height.")
-        return formats.describe(stream) | {"is_live": bool(info.get("is_live"))}
+        return formats.describe(stream)
 
     def _verdict(self, error: Exception) -> Json:
         cause = (getattr(error, "exc_info", None) or (None, error))[1]
@@ -160,16 +153,18 @@ class Session:
         )
         if version == self._cookie_version:
             return
-        ydl = GuardedYoutubeDL(self._params | {"cookiefile": file and cookies.copy_of(file)})
+        in_memory = {"cookiefile": file and cookies.copy_of(file)}
+        ydl = Client(self._params | in_memory, self._guard, extractors=True)
         ydl.cookiejar  # noqa: B018 (reading it loads the cookies)
-        nothing_extra = {"cookiefile": None, "cookiesfrombrowser": None, "http_headers": {}}
-        bare = GuardedYoutubeDL(self._params | nothing_extra, auto_init=False)
-        ydl.guard = bare.guard = self._guard
+        nothing_extra: Json = {"cookiefile": None, "cookiesfrombrowser": None, "http_headers": {}}
+        bare = Client(self._params | nothing_extra, self._guard, extractors=False)
         self._ydl, self._bare, self._cookie_version = ydl, bare, version
 
         proxies = ydl.proxies | {"geo": self._params["geo_verification_proxy"]}
         self._proxies = [
-            url for scheme, url in proxies.items() if scheme != "no" and url and url != "__noproxy__"
+            url
+            for scheme, url in proxies.items()
+            if scheme != "no" and url and url != "__noproxy__"
         ]
         self._secrets = secrets_in(self._params, self._proxies)
 

@@ -11,13 +11,12 @@ pub use progress::Progress;
 
 use crate::folder::{self, Claimed};
 use crate::supply::Program;
-use crate::worker::{Launcher, Worker};
+use crate::worker::{Greeting, Launcher, Worker};
 use crate::{Installer, Options, blocking};
-use meshdog_core::Result;
-use meshdog_core::anyhow::{Context, anyhow};
+use meshdog_core::anyhow::{Context, anyhow, ensure};
+use meshdog_core::{Result, files};
 use std::env::consts::EXE_SUFFIX;
 use std::fs::{self, File, TryLockError};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -68,8 +67,8 @@ impl Managed<'_> {
         }
     }
 
-    /// If there is a newer yt-dlp than `in_use`, and it starts, returns a worker that runs it.
-    pub async fn update(&self, in_use: &Program) -> Result<Option<Worker>> {
+    /// If there is a newer yt-dlp than `in_use`, and it works as well, returns a worker that runs it.
+    pub async fn update(&self, in_use: &Program, greeting: &Greeting) -> Result<Option<Worker>> {
         let _turn = self.wait_for_turn(Progress::Log).await?;
         let Some(current) = self.current().await? else { return Ok(None) };
         if current.path != in_use.path {
@@ -92,7 +91,9 @@ impl Managed<'_> {
             })
         };
         match timeout(TIME_LIMIT, check).await?.context("the look for an update failed")? {
-            Some(installer) => self.replace(installer, Some(folder), Progress::Log).await.map(Some),
+            Some(installer) => {
+                self.replace(installer, Some((folder, greeting)), Progress::Log).await.map(Some)
+            }
             None => Ok(None),
         }
     }
@@ -100,7 +101,7 @@ impl Managed<'_> {
     async fn replace(
         &self,
         installer: Installer,
-        old: Option<&Path>,
+        old: Option<(&Path, &Greeting)>,
         progress: Progress,
     ) -> Result<Worker> {
         self.tidy().await?;
@@ -109,9 +110,14 @@ impl Managed<'_> {
         let path = folder.path.clone();
         let fill = async {
             match installer {
-                Installer::Standalone => standalone::install(&path, old, self.options, progress)
-                    .await
-                    .context("the standalone yt-dlp could not be fetched"),
+                Installer::Standalone => standalone::install(
+                    &path,
+                    old.map(|(folder, _)| folder),
+                    self.options,
+                    progress,
+                )
+                .await
+                .context("the standalone yt-dlp could not be fetched"),
                 _ => pip::install(&path, self.options, progress)
                     .await
                     .context("yt-dlp could not be installed with pip"),
@@ -119,7 +125,15 @@ impl Managed<'_> {
         };
         let worker = async {
             timeout(TIME_LIMIT, fill).await.context("the install took too long")??;
-            self.launcher.start(Arc::new(program_in(folder))).await
+            let worker = self.launcher.start(Arc::new(program_in(folder))).await?;
+            let is_worse = old.is_some_and(|(_, old)| old.has_passed_trial)
+                && !worker.greeting.has_passed_trial;
+            ensure!(
+                !is_worse,
+                "yt-dlp {} cannot resolve a plain page as a worker",
+                worker.greeting.version
+            );
+            Ok(worker)
         };
         let worker = match worker.await {
             Ok(worker) => worker,
@@ -130,10 +144,8 @@ impl Managed<'_> {
         };
         let home = self.home.to_owned();
         blocking(move || {
-            let mut pointer = tempfile::NamedTempFile::new_in(&path)?;
-            pointer.write_all(path.file_name().unwrap_or_default().as_encoded_bytes())?;
-            pointer.as_file().sync_all()?;
-            Ok(pointer.persist(home.join(CURRENT))?)
+            let name = path.file_name().unwrap_or_default();
+            Ok(files::replace(&home.join(CURRENT), |file| file.write_all(name.as_encoded_bytes()))?)
         })
         .await?;
         Ok(worker)
