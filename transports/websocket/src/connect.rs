@@ -2,7 +2,7 @@
 
 use crate::head::Http;
 use crate::proxy::{self, Proxies};
-use crate::tls::Trust;
+use crate::trust::Trust;
 use crate::uses_tls;
 use anyhow::{Context, Result};
 use futures_util::StreamExt;

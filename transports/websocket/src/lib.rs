@@ -10,6 +10,7 @@ mod link;
 mod listen;
 mod proxy;
 mod tls;
+mod trust;
 mod upgrade;
 
 pub use link::{Framing, link};

@@ -1,76 +1,20 @@
-//! TLS for both sides. Files and the platform's roots are read off the runtime, when first needed.
+//! The server's side of TLS, and PEM files. They are read off the runtime.
 
-use crate::head::Io;
-use anyhow::{Context, Error, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use rustls::{CertificateError, ClientConfig, ServerConfig};
-use rustls_platform_verifier::Verifier;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 use tokio::time::Instant;
-use tokio_rustls::{TlsAcceptor, TlsConnector};
-use url::Url;
+use tokio_rustls::TlsAcceptor;
 
 /// How often at most a listener looks for a renewed certificate.
 const RENEWAL_CHECK: Duration = Duration::from_secs(1);
-
-/// Which servers a client believes.
-pub struct Trust {
-    ca_file: Option<PathBuf>,
-    connector: OnceCell<TlsConnector>,
-}
-
-impl Trust {
-    pub fn new(ca_file: Option<PathBuf>) -> Self {
-        Self { ca_file, connector: OnceCell::new() }
-    }
-
-    pub async fn connect(&self, io: Box<dyn Io>, url: &Url) -> Result<impl Io + use<>> {
-        let ca_file = self.ca_file.clone();
-        let load = || async { spawn_blocking(move || connector(ca_file.as_deref())).await? };
-        let connector = self.connector.get_or_try_init(load).await?;
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let name = ServerName::try_from(host.to_owned())?;
-        connector.connect(name, io).await.map_err(explain)
-    }
-}
-
-fn connector(ca_file: Option<&Path>) -> Result<TlsConnector> {
-    let extra_roots = ca_file.map(certificates).transpose()?.unwrap_or_default();
-    let verifier =
-        Verifier::new_with_extra_roots(extra_roots, provider()).with_context(|| match ca_file {
-            Some(file) => format!("cannot trust the certificates in {}", file.display()),
-            None => "no root certificates; install the system's, or set plugins.websocket.ca_file"
-                .into(),
-        })?;
-    let config = ClientConfig::builder_with_provider(provider())
-        .with_safe_default_protocol_versions()?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth();
-    Ok(Arc::new(config).into())
-}
-
-fn explain(error: std::io::Error) -> Error {
-    let hint = match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-        Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
-            "; if the node has a private authority, set plugins.websocket.ca_file"
-        }
-        Some(rustls::Error::InvalidCertificate(CertificateError::Other(other)))
-            if other.to_string().contains("CaUsedAsEndEntity") =>
-        {
-            "; the node needs a certificate with CA:FALSE in its basic constraints"
-        }
-        Some(rustls::Error::InvalidMessage(_)) => "; if the node has no TLS, write ws://",
-        _ => "",
-    };
-    anyhow!("TLS failed: {error}{hint}")
-}
 
 /// The files that a server proves itself with.
 #[derive(Clone)]
@@ -152,11 +96,11 @@ impl Renewing {
 }
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds for every target")]
-fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
-fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>> {
+pub fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>> {
     let found: Vec<_> = CertificateDer::pem_slice_iter(&read_pem(file)?)
         .collect::<Result<_, _>>()
         .with_context(|| format!("{} is not valid PEM", file.display()))?;

@@ -9,7 +9,7 @@ use meshdog_transport_websocket::Options;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use std::path::Path;
 use std::time::Duration;
-use tokio::io::{AsyncWriteExt, copy_bidirectional};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 
 /// Writes a new authority and a certificate for `host` into `folder`, as Notepad would save them.
@@ -61,9 +61,11 @@ async fn a_stranger_and_a_wrong_name_are_refused() {
     let (folder, other) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     let options = issue(folder.path(), "other.localhost");
     let mut listener = listen(&transport(options.clone()), "wss://localhost:0").await;
-    for options in [options, issue(other.path(), "localhost")] {
+    for (options, advice) in
+        [(options, "dial the name"), (issue(other.path(), "localhost"), "ca_file")]
+    {
         let error = dial(&options, &mut *listener).await.unwrap_err().to_string();
-        assert!(error.contains("invalid peer certificate"), "{error}");
+        assert!(error.contains("invalid peer certificate") && error.contains(advice), "{error}");
     }
 }
 
@@ -133,4 +135,24 @@ async fn a_bad_file_is_named() {
     let mut listener = listen(&transport(good.clone()), "wss://localhost:0").await;
     let error = dial(&Options { ca_file: missing, ..good }, &mut *listener).await.unwrap_err();
     assert!(error.to_string().contains("missing.pem"));
+}
+
+#[tokio::test]
+async fn an_abandoned_handshake_ends_its_connection() {
+    let folder = tempfile::tempdir().unwrap();
+    let client = transport(issue(folder.path(), "localhost"));
+    let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let endpoint = format!("wss://{}", silent.local_addr().unwrap()).parse().unwrap();
+    let greeted = async {
+        let mut stream = silent.accept().await.unwrap().0;
+        stream.read_u8().await.unwrap();
+        stream
+    };
+    let mut stream = tokio::select! {
+        stream = greeted => stream,
+        _ = client.dial(&endpoint, HeaderMap::new()) => panic!("nothing has answered"),
+    };
+    let mut rest = Vec::new();
+    let ended = tokio::time::timeout(Duration::from_secs(30), stream.read_to_end(&mut rest));
+    assert!(ended.await.is_ok());
 }
