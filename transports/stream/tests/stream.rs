@@ -7,8 +7,8 @@ fn says_that_the_scheme_needs_unix() {
     meshdog_transport_stream::register(&mut registry);
     let context = meshdog_core::testkit::context("unused".as_ref());
     let urls = ["unix:///node.sock".parse().unwrap()];
-    let built = registry.transports("upstream.urls", &urls, &context, &mut Default::default());
-    assert!(built.unwrap_err().to_string().contains("needs Unix"));
+    let built = registry.transports("upstream.urls", &urls, &context);
+    assert!(built.err().unwrap().to_string().contains("needs Unix"));
 }
 
 #[cfg(unix)]
