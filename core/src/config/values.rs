@@ -20,8 +20,8 @@ pub const BACKSLASH_HINT: &str =
 pub struct NoOptions {}
 
 /// A length of time such as `"45s"` or `"2h 30m"`: more than zero, and at most a year.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(into = "String")]
 pub struct Span(pub Duration);
 
 impl Span {
@@ -36,16 +36,37 @@ impl Span {
     }
 }
 
-impl TryFrom<String> for Span {
-    type Error = anyhow::Error;
+impl std::str::FromStr for Span {
+    type Err = anyhow::Error;
 
-    fn try_from(text: String) -> Result<Self> {
+    fn from_str(text: &str) -> Result<Self> {
         const EXAMPLE: &str = r#"write it like "500ms", "45s" or "2h""#;
         let length = humantime::parse_duration(text.trim())
             .map_err(|error| anyhow!("`{text}`: {error}; {EXAMPLE}"))?;
         ensure!(!length.is_zero(), "a duration must be more than zero; {EXAMPLE}");
         ensure!(length <= Duration::from_hours(24 * 366), "`{text}` is more than a year");
         Ok(Self(length))
+    }
+}
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_str(SpanText)
+    }
+}
+
+/// Tells someone who wrote a bare number what is wanted.
+struct SpanText;
+
+impl Visitor<'_> for SpanText {
+    type Value = Span;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(r#"a duration such as "45s""#)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Span, E> {
+        text.parse().map_err(E::custom)
     }
 }
 

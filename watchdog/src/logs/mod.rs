@@ -8,8 +8,9 @@ pub mod text;
 use file::LogFile;
 use line::Lines;
 use meshdog_core::Result;
-use meshdog_core::config::Span;
-use serde::{Deserialize, Serialize};
+use meshdog_core::config::{Name, Span};
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer, Serialize};
 use spool::Spool;
 use std::io::Write;
 use std::num::NonZeroU16;
@@ -28,12 +29,21 @@ const LIBRARIES: [&str; 8] =
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LogConfig {
-    pub console: Verbosity,
+    #[serde(deserialize_with = "in_any_case")]
+    console: Verbosity,
+    #[serde(deserialize_with = "in_any_case")]
     file: Verbosity,
+    #[serde(deserialize_with = "in_any_case")]
     format: Format,
     max_file_mib: NonZeroU16,
     max_files: NonZeroU16,
     max_age: Span,
+}
+
+fn in_any_case<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    T::deserialize(Name::deserialize(deserializer)?.to_string().into_deserializer())
 }
 
 impl Default for LogConfig {

@@ -116,3 +116,6 @@ impl FrameFilter for Compressed {
 
 /// The end of the empty block that a sync flush writes, which RFC 7692 leaves off the wire.
 const TAIL: [u8; 4] = [0, 0, 0xff, 0xff];
+
+#[cfg(test)]
+mod tests;
