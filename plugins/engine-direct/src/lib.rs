@@ -142,7 +142,9 @@ fn answer(job: &Job, url: Url, stream: Stream, size: Option<u64>) -> Outcome {
     }
     let tallest = heights.iter().copied().max();
     let is_too_tall = tallest.zip(job.max_height).is_some_and(|(height, cap)| height > cap);
-    if is_too_tall || (job.selector.is_some() && heights.len() > 1) {
+    let has_a_wish = job.max_height.is_some() || job.selector.is_some();
+    let has_a_choice = heights.iter().any(|&height| Some(height) != tallest);
+    if is_too_tall || (has_a_wish && has_a_choice) {
         return pass("The playlist needs a height chosen, which takes the engine ytdlp.");
     }
     Outcome::from(Media {

@@ -123,7 +123,7 @@ async fn a_playlist_is_passed_on_only_if_a_height_must_be_chosen() {
     };
     for (job, protocol, height) in [
         (job("/media.m3u8", Some(360), Some("best")), "hls", None),
-        (job("/master.m3u8", Some(1080), None), "hls", Some(1080)),
+        (job("/master.m3u8", None, None), "hls", Some(1080)),
         (job("/film.mpd", None, Some("best")), "dash", Some(720)),
     ] {
         let media = engine.resolve(&job).await.media();
@@ -131,7 +131,7 @@ async fn a_playlist_is_passed_on_only_if_a_height_must_be_chosen() {
         assert_eq!(media.bytes_estimate, None);
     }
     for job in [
-        job("/master.m3u8", Some(720), None),
+        job("/master.m3u8", Some(1080), None),
         job("/master.m3u8", None, Some("worst")),
         job("/film.mpd", Some(480), None),
     ] {

@@ -2,7 +2,7 @@
 
 use meshdog_core::{Engine, Result};
 use meshdog_engine_common::testkit::{Expect, MP4, PUBLIC, Reply, Site, strict_rule};
-use meshdog_engine_ytdlp::{Options, Ytdlp, ensure_installed};
+use meshdog_engine_ytdlp::{Installer, Options, Ytdlp, ensure_installed};
 use std::time::{Duration, Instant};
 
 const SELECTOR: &str = "(mp4/best)[height<=?1080][height>=?64][width>=?64]";
@@ -10,8 +10,9 @@ const SELECTOR: &str = "(mp4/best)[height<=?1080][height>=?64][width>=?64]";
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let data = tempfile::tempdir()?;
-    let ytdlp = ensure_installed(&Options::default(), data.path()).await?;
-    let engine = Ytdlp::new(Options::default(), data.path(), strict_rule())?;
+    let options = Options { installer: Installer::Pip, ..Options::default() };
+    let ytdlp = ensure_installed(&options, data.path()).await?;
+    let engine = Ytdlp::new(options, data.path(), strict_rule())?;
     let site = Site::at(PUBLIC, |path, _| match path.ends_with(".mp4") {
         true => Reply::ok("video/mp4", MP4),
         false => Reply::ok("text/html", format!("<html><video src='{path}.mp4'></video></html>")),
