@@ -6,7 +6,7 @@ use crate::{Answer, Context, Message, Request, Resolver, Result};
 use anyhow::{Context as _, ensure};
 use async_trait::async_trait;
 use std::sync::Arc;
-use tracing::{debug, warn};
+use tracing::debug;
 
 /// Something that runs beside a watchdog, such as another way in for callers.
 #[async_trait]
@@ -70,7 +70,7 @@ impl Desk {
         let host = host_of(&url).unwrap_or("?");
         if notice.action() == "wrapper_og_failed" {
             self.context().resolves.evict(&url).await;
-            warn!(
+            debug!(
                 "{host}: the original yt-dlp failed too: {}",
                 notice.str("error_preview").unwrap_or_default()
             );

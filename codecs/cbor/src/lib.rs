@@ -1,5 +1,6 @@
 //! The experimental CBOR wire format for meshdog.
 
+use ciborium_ll::{Decoder, Encoder, Header, simple};
 use meshdog_core::{Codec, Layouts, Message, NoOptions, Registry, Result};
 
 /// Registers the format `cbor`.
@@ -22,8 +23,30 @@ impl Codec for Cbor {
     }
 
     fn decode(&self, payload: &[u8], layouts: &Layouts) -> Result<Message> {
-        layouts.message(&ciborium::from_reader(payload)?)
+        match ciborium::from_reader(payload) {
+            Ok(row) => layouts.message(&row),
+            Err(error) => {
+                layouts.message(&ciborium::from_reader(&*null_unassigned(payload).ok_or(error)?)?)
+            }
+        }
     }
+}
+
+/// `payload` with null for each unassigned simple value. ciborium refuses those, but RFC 8949 has them well-formed,
+/// and a slot that we skip may hold anything.
+fn null_unassigned(mut payload: &[u8]) -> Option<Vec<u8>> {
+    let mut readable = Vec::with_capacity(payload.len());
+    while !payload.is_empty() {
+        let header = match Decoder::from(&mut payload).pull().ok()? {
+            Header::Simple(..simple::FALSE | 32..) => Header::Simple(simple::NULL),
+            header => header,
+        };
+        Encoder::from(&mut readable).push(header).ok()?;
+        if let Header::Bytes(Some(length)) | Header::Text(Some(length)) = header {
+            readable.extend(payload.split_off(..length)?);
+        }
+    }
+    Some(readable)
 }
 
 #[cfg(test)]
@@ -52,8 +75,8 @@ mod tests {
     fn tags_and_indefinite_lengths_are_read() {
         let (self_described, chunked_id, tagged_text) =
             (b"\xd9\xd9\xf7", b"\x7f\x61a\x61b\xff", b"\xc0\x61m");
-        let (bignum, bytes, undefined, odd_keys) =
-            (b"\xc2\x49\x01\0\0\0\0\0\0\0\0", b"\x41\xff", b"\xf7", b"\xa1\x01\x02");
+        let (bignum, bytes, simple_values, odd_keys) =
+            (b"\xc2\x49\x01\0\0\0\0\0\0\0\0", b"\x41\xff", b"\xf7\xe0\xf8\x63", b"\xa1\x01\x02");
         let parts: [&[u8]; _] = [
             self_described,
             b"\x9f\x6bresolve_log",
@@ -61,7 +84,7 @@ mod tests {
             tagged_text,
             bignum,
             bytes,
-            undefined,
+            simple_values,
             odd_keys,
             b"\xff",
         ];

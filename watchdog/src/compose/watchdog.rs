@@ -24,6 +24,8 @@ pub struct WatchdogStack {
     /// For the embedded node alone, if that comes after other nodes in `upstream.urls`.
     handoff: Option<Dialler>,
     embedded: Option<(Arc<Node>, Arc<dyn Transport>, Endpoint)>,
+    /// Whether the embedded node's engines start before their first job. They do not if it is only a fallback.
+    warms_up: bool,
     welcomes: Arc<dyn Cache>,
     companions: Vec<(&'static str, Arc<dyn Companion>)>,
 }
@@ -90,6 +92,7 @@ impl WatchdogStack {
             welcomes: upstream.welcomes.clone(),
             dialler: Dialler::new(upstream)
                 .map_err(|error| setup.mistake("upstream.tokens", error))?,
+            warms_up: handoff.is_none(),
             identity,
             layers,
             handoff,
@@ -97,9 +100,9 @@ impl WatchdogStack {
         })
     }
 
-    /// The same watchdog without its companions, for a command that does one thing and ends.
+    /// The same watchdog for a command that does one thing and ends: no companions, and no warming up.
     pub fn alone(self) -> Self {
-        Self { companions: Vec::new(), ..self }
+        Self { companions: Vec::new(), warms_up: false, ..self }
     }
 
     /// Starts the embedded node, the link and the companions.
@@ -107,6 +110,7 @@ impl WatchdogStack {
         let running =
             RunningWatchdog::start(self.identity, &self.dialler, self.embedded, self.welcomes)
                 .await?;
+        running.embedded.iter().filter(|_| self.warms_up).for_each(|node| node.start_engines());
         let mut upstream = self.layers.over(self.dialler);
         if let Some(local) = self.handoff {
             upstream = handoff::to_embedded(upstream, local);

@@ -6,7 +6,7 @@ use futures_util::{SinkExt, StreamExt};
 use meshdog::http::HeaderMap;
 use meshdog::{Frame, FrameKind, Link, Listener, Transport};
 use meshdog_transport_websocket::WebSocket;
-use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use std::io::Write;
 use std::process::Stdio;
@@ -15,8 +15,7 @@ use std::process::Stdio;
 const MEMORY_CAP: &str = "ulimit -d 262144";
 
 async fn capped(home: &Home, prelude: &str) -> Process {
-    let limit = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).unwrap();
+    allow_many_descriptors();
     Process::connected(&mut home.command_after(&format!("{MEMORY_CAP}; {prelude}"), &[])).await
 }
 

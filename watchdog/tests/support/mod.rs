@@ -5,7 +5,7 @@
 use meshdog::compose::{NodeStack, RunningNode, Setup};
 use meshdog::config::Settings;
 use meshdog::{Engine, Job, Media, NoOptions, Outcome, async_trait};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
@@ -39,6 +39,11 @@ pub async fn until<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
 /// A number from the environment, for running a test at more than its everyday size.
 pub fn size(variable: &str, usual: usize) -> usize {
     std::env::var(variable).map_or(usual, |text| text.parse().expect("a number"))
+}
+
+pub fn allow_many_descriptors() {
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).unwrap();
 }
 
 /// A user's home folder, with a `config.toml` in it.

@@ -11,7 +11,6 @@ use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
 pub struct Engines {
     stations: Vec<Station>,
     policy: Policy,
-    started: Once,
 }
 
 struct Station {
@@ -19,6 +18,7 @@ struct Station {
     engine: Arc<dyn Engine>,
     running: Semaphore,
     waiting: Semaphore,
+    started: Once,
 }
 
 impl Engines {
@@ -26,22 +26,19 @@ impl Engines {
         let station = |(name, engine): &(&'static str, Arc<dyn Engine>)| Station {
             name,
             engine: engine.clone(),
+            started: Once::new(),
             running: Semaphore::new(engine.concurrency().clamp(1, Semaphore::MAX_PERMITS)),
             waiting: Semaphore::new(Semaphore::MAX_PERMITS.min(parts.limits.queue.get() as usize)),
         };
-        Self {
-            stations: parts.engines.iter().map(station).collect(),
-            policy: parts.context.policy,
-            started: Once::new(),
-        }
+        Self { stations: parts.engines.iter().map(station).collect(), policy: parts.context.policy }
     }
 
     pub fn start(&self) {
-        self.started.call_once(|| self.stations.iter().for_each(|station| station.engine.start()));
+        self.stations.iter().for_each(Station::start);
     }
 
     pub async fn stop(&self) {
-        for station in self.stations.iter().filter(|_| self.started.is_completed()) {
+        for station in self.stations.iter().filter(|station| station.started.is_completed()) {
             station.engine.stop().await;
         }
     }
@@ -71,6 +68,7 @@ impl Engines {
             let Some(_turn) = station.turn(lane).await else {
                 return Ok(Answer::refusal(reason::NODE_BUSY, "The node has too much to do."));
             };
+            station.start();
             match station.engine.resolve(&job).await {
                 Outcome::Resolved(media) => return Ok(media.into_message(station.name).into()),
                 Outcome::Refused { reason, message } => {
@@ -87,6 +85,10 @@ impl Engines {
 }
 
 impl Station {
+    fn start(&self) {
+        self.started.call_once(|| self.engine.start());
+    }
+
     /// The semaphore is first come, first served, and each client's lane lets one job up to it: a round robin.
     async fn turn(&self, lane: Option<&Mutex<()>>) -> Option<SemaphorePermit<'_>> {
         let _waiting = self.waiting.try_acquire().ok()?;

@@ -57,7 +57,6 @@ impl Node {
         let meter = upgrade.meter.clone();
         let link = self.parts.upgrader.handle(upgrade).await?.link;
         let mut wire = Wire::new(Role::Node, link, meter, self.parts.context.monitor.clone());
-        self.engines.start();
 
         let (mut hello, mut early) = (Message::default(), None);
         while subprotocol.is_some() {

@@ -72,7 +72,7 @@ impl Node {
         })
     }
 
-    /// Has the engines warm up now, rather than when the first watchdog connects.
+    /// Has the engines warm up now, rather than each at its first job.
     pub fn start_engines(&self) {
         self.engines.start();
     }
