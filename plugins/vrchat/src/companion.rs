@@ -18,17 +18,23 @@ impl Companion for VrChat {
     async fn run(&self, desk: Desk) -> Result<()> {
         let context = desk.context();
         let mut refresh = context.refresh.subscribe();
+        let mut before = BTreeSet::new();
         while !context.shutdown.is_cancelled() {
             let folders =
                 installed(Installs::new(&context.data_dir)).await.unwrap_or_else(|error| {
                     warn!("{error:#}");
                     BTreeSet::new()
                 });
+            folders.difference(&before).for_each(|tools| info!("keeping the wrapper in {tools}"));
+            before
+                .difference(&folders)
+                .for_each(|tools| info!("no longer keeping the wrapper in {tools}"));
             let stop = context.shutdown.child_token();
             tokio::join!(self.serve(&folders, &desk, &stop), async {
                 stop.run_until_cancelled(refresh.changed()).await;
                 stop.cancel();
             });
+            before = folders;
         }
         Ok(())
     }
@@ -44,7 +50,6 @@ impl VrChat {
         let listener = if cfg!(unix) { or_warn(Listener::bind().await) } else { None };
         let port = listener.as_ref().map(Listener::port);
         let keeping = folders.iter().map(async |tools| {
-            info!("keeping the wrapper in {tools}");
             or_warn(keeper::keep(tools.clone(), port.cloned(), context, stop).await)
         });
         let answering = join_all(listener.iter().map(|listener| listener.serve(desk)));

@@ -1,15 +1,86 @@
 //! The commands that set a player's machine up: `install`, `uninstall` and `doctor`.
+//!
+//! Each does one thing at a time, so its file work blocks nothing.
 
-use crate::compose::Setup;
+mod doctor;
+mod findings;
+mod install;
+
+use crate::compose::{Config, Setup};
+use findings::Findings;
 use meshdog_core::Result;
+use meshdog_engine_ytdlp::Report;
+use meshdog_wrapper::paths;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Put the wrapper in place of VRChat's yt-dlp, and fetch a yt-dlp for the watchdog if it has none
+    Install {
+        /// VRChat's Tools folder [default: every one that can be found]
+        #[arg(long, value_name = "DIR")]
+        tools_dir: Option<PathBuf>,
+        /// The wrapper [default: meshdog-ytdlp.exe beside this program]
+        #[arg(long, value_name = "FILE")]
+        wrapper: Option<PathBuf>,
+    },
+    /// Put VRChat's own yt-dlp back
+    Uninstall {
+        /// VRChat's Tools folder [default: every one that has the wrapper]
+        #[arg(long, value_name = "DIR")]
+        tools_dir: Option<PathBuf>,
+    },
+    /// Check the config, the pipe, each node, yt-dlp and the install, and say how to mend each problem
+    Doctor,
+}
 
 impl Command {
     /// `setup` is an error if the config is wrong, which `doctor` reports like any other problem.
-    pub async fn run(self, _setup: Result<Setup>) -> Result<ExitCode> {
-        match self {}
+    pub async fn run(self, setup: Result<Setup>) -> Result<ExitCode> {
+        let mut findings = Findings::new(!matches!(self, Self::Doctor));
+        match self {
+            Self::Install { tools_dir, wrapper } => {
+                install::install(&setup?, tools_dir, wrapper, &mut findings).await?;
+            }
+            Self::Uninstall { tools_dir } => {
+                // A broken config must not trap anyone.
+                let config = setup.map(|setup| setup.config).unwrap_or_else(|error| {
+                    findings.warn("config", format!("{error:#}; going by the defaults"));
+                    Config::default()
+                });
+                install::uninstall(&config, tools_dir, &mut findings).await?;
+            }
+            Self::Doctor => doctor::run(setup, &mut findings).await,
+        }
+        Ok(findings.exit_code())
     }
+}
+
+/// The wrapper that came with this program. VRChat needs the Windows one, under Proton too.
+fn bundled_wrapper() -> Option<PathBuf> {
+    let this = std::env::current_exe().ok()?;
+    let beside = ["meshdog-ytdlp.exe", "meshdog-ytdlp"].map(|name| this.with_file_name(name));
+    beside.into_iter().find(|path| path.is_file())
+}
+
+/// The pipe, if a wrapper must be told of it. A game does not have the environment of the user's shell.
+fn unusual_pipe(config: &Config) -> Option<PathBuf> {
+    Some(config.pipe_path()).filter(|pipe| *pipe != paths::pipe(&paths::state_dir()))
+}
+
+/// The options of the `ytdlp` engine, if the watchdog runs it.
+fn ytdlp_options(setup: &Setup) -> Result<Option<meshdog_engine_ytdlp::Options>> {
+    let Config { upstream, node, .. } = &setup.config;
+    let is_used = upstream.urls.iter().any(is_embedded) && node.engines.contains(&"ytdlp".into());
+    is_used.then(|| setup.registry.settings().section("plugins.ytdlp")).transpose()
+}
+
+fn is_embedded(url: &meshdog_core::Endpoint) -> bool {
+    url.scheme() == "embedded"
+}
+
+fn describe_ytdlp(Report { version, js_runtime, path, .. }: &Report) -> String {
+    let runtime = js_runtime.as_deref().unwrap_or("no JavaScript runtime");
+    format!("{version} with {runtime}, at {}", path.display())
 }

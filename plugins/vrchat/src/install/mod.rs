@@ -91,42 +91,38 @@ impl Installs {
             .with_context(|| format!("cannot use {} as the wrapper", wrapper.display()))?;
 
         // The record comes first, so that `uninstall` can find whatever an interrupted `install` leaves.
-        let _lock = self.lock()?;
-        let (before, mut folders) = (self.folders()?, self.folders()?);
-        folders.insert(tools.clone());
-        Staged::new(&self.wrapper(), &*program, Mode::Program)?.commit()?;
-        self.save(&folders)?;
-        let swapped = patiently(|| {
-            let seen = tools.look(&self.wrapper())?;
-            let original = tools.original(&self.wrapper())?.ok_or(io::ErrorKind::NotFound)?;
-            tools.swap_in(&seen, &original, &self.wrapper())
-        });
-        if swapped.is_err() {
-            self.save(&before)?;
-        }
-        swapped?;
-        Ok(tools.set_note(PIPE_FILE, pipe)?)
+        self.locked(|before| {
+            let mut folders = before.clone();
+            folders.insert(tools.clone());
+            Staged::new(&self.wrapper(), &*program, Mode::Program)?.commit()?;
+            self.save(&folders)?;
+            let swapped = patiently(|| {
+                let seen = tools.look(&self.wrapper())?;
+                let original = tools.original(&self.wrapper())?.ok_or(io::ErrorKind::NotFound)?;
+                tools.swap_in(&seen, &original, &self.wrapper())
+            });
+            if swapped.is_err() {
+                self.save(&before)?;
+            }
+            swapped?;
+            Ok(tools.set_note(PIPE_FILE, pipe)?)
+        })
     }
 
     /// Puts the original back, and removes all that [`install`](Self::install) and the watchdog made.
     pub fn uninstall(&self, tools: &Tools) -> Result<Undone> {
-        let _lock = self.lock()?;
-        let mut folders = self.folders()?;
-        let is_ours = folders.remove(tools) || self.identify(&tools.program())? == Program::Wrapper;
-        let undone = if is_ours && tools.path().is_dir() {
-            let restore = || tools.restore(&tools.look(&self.wrapper())?, &self.wrapper());
-            if patiently(restore)? { Undone::Restored } else { Undone::Removed }
-        } else {
-            Undone::Nothing
-        };
-        self.save(&folders)?;
-        Ok(undone)
-    }
-
-    /// Removes the record if it lists no folder.
-    pub fn tidy(&self) -> Result<()> {
-        let _lock = self.lock()?;
-        self.save(&self.folders()?)
+        self.locked(|mut folders| {
+            let is_ours =
+                folders.remove(tools) || self.identify(&tools.program())? == Program::Wrapper;
+            let undone = if is_ours && tools.path().is_dir() {
+                let restore = || tools.restore(&tools.look(&self.wrapper())?, &self.wrapper());
+                if patiently(restore)? { Undone::Restored } else { Undone::Removed }
+            } else {
+                Undone::Nothing
+            };
+            self.save(&folders)?;
+            Ok(undone)
+        })
     }
 
     pub(crate) fn exist(&self) -> bool {
@@ -167,22 +163,26 @@ impl Installs {
         File::options().write(true).create(true).truncate(false).open(self.0.join("lock"))
     }
 
-    fn lock(&self) -> Result<File> {
-        let lock = || {
-            fs::create_dir_all(&self.0)?;
-            let file = self.open_lock()?;
-            file.lock().map(|()| file)
-        };
-        lock().with_context(|| format!("cannot write to {}", self.0.display()))
+    /// Lets `change` work on the list of folders. A record that it leaves empty is removed whole.
+    fn locked<T>(&self, change: impl FnOnce(BTreeSet<Tools>) -> Result<T>) -> Result<T> {
+        let lock = fs::create_dir_all(&self.0).and_then(|()| self.open_lock());
+        let lock = lock.and_then(|file| file.lock().map(|()| file));
+        let lock = lock.with_context(|| format!("cannot write to {}", self.0.display()))?;
+        let outcome = self.folders().and_then(change);
+        if !self.exist() {
+            for file in fs::read_dir(&self.0)?.flatten() {
+                staged::remove(&file.path())?;
+            }
+            // Windows keeps a folder until the files in it are closed. Either may be in use for something else.
+            drop(lock);
+            let _ = self.0.ancestors().take(2).try_for_each(fs::remove_dir);
+        }
+        outcome
     }
 
     fn save(&self, folders: &BTreeSet<Tools>) -> Result<()> {
         if folders.is_empty() {
-            staged::remove(&self.list())?;
-            // Windows may keep a folder until the lock in it is closed; an empty one does no harm.
-            let _ = fs::remove_dir_all(&self.0);
-            let _ = self.0.parent().map(fs::remove_dir);
-            return Ok(());
+            return Ok(staged::remove(&self.list())?);
         }
         let json = serde_json::to_vec_pretty(&Vec::from_iter(folders.iter().map(Tools::path)))?;
         Ok(Staged::new(&self.list(), &*json, Mode::Private)?.commit()?)

@@ -32,8 +32,12 @@ impl Watchdog {
             Ok(Answer::from(Message::new("resolved").with_str("url", &url)))
         });
         let desk = Desk::new(layers.around(resolver), context);
-        let handed = desk.clone();
-        let companion = tokio::spawn(async move { companions[0].1.run(handed).await.unwrap() });
+        // Wine cannot delete a folder that is being watched, so the folder outlives the companion.
+        let (handed, home) = (desk.clone(), game.home.clone());
+        let companion = tokio::spawn(async move {
+            let _home = home;
+            companions[0].1.run(handed).await.unwrap()
+        });
         Self { desk, companion }
     }
 

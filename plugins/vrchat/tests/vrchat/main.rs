@@ -7,20 +7,21 @@ mod log;
 use meshdog_vrchat::install::{Installs, Tools};
 use meshdog_vrchat::testkit::{holds, names, original, tools_folder, write_old};
 use std::path::PathBuf;
+use std::sync::Arc;
 use tempfile::TempDir;
 
 const WRAPPER: &str = "a small wrapper";
 
 /// A Tools folder with VRChat's yt-dlp in it, and a data folder.
 struct Game {
-    home: TempDir,
+    home: Arc<TempDir>,
     tools: Tools,
     installs: Installs,
 }
 
 impl Game {
     fn new() -> Self {
-        let home = tempfile::tempdir().unwrap();
+        let home = Arc::new(tempfile::tempdir().unwrap());
         write_old(home.path().join("wrapper"), WRAPPER);
         let tools = Tools::at(tools_folder(home.path(), &original("first")));
         Self { installs: Installs::new(&home.path().join("data")), tools, home }

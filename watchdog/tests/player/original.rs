@@ -1,0 +1,46 @@
+//! Under the name `yt-dlp-og`, this test program plays the original yt-dlp, on any system.
+
+use std::env;
+use std::process::{Command, exit};
+
+/// Runs before the test harness, which would refuse yt-dlp's arguments.
+#[used]
+#[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+#[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func"))]
+#[cfg_attr(windows, unsafe(link_section = ".CRT$XCU"))]
+static BEFORE_MAIN: extern "C" fn() = play;
+
+pub const COMPLAINT: &str = "WARNING: no JavaScript runtime\nERROR: Sign in to confirm\n";
+pub const EXIT_CODE: u8 = 7;
+
+/// What the original prints for `arguments`.
+pub fn echo(arguments: &[impl std::fmt::Debug]) -> String {
+    format!("{arguments:?}\n")
+}
+
+extern "C" fn play() {
+    let program = env::current_exe().unwrap();
+    if program.file_stem().is_none_or(|name| name != "yt-dlp-og") {
+        return;
+    }
+    let arguments: Vec<_> = env::args().skip(1).collect();
+    match arguments.last().map_or("", |last| last.rsplit('/').next().unwrap()) {
+        "temp" => println!("{}\n{}", env::var("TEMP").unwrap(), env::var("TMP").unwrap()),
+        "loop" => {
+            let wrapper =
+                Command::new(program.with_file_name("yt-dlp.exe")).args(arguments).status();
+            exit(wrapper.unwrap().code().unwrap());
+        }
+        "hang" => {
+            println!("started");
+            std::thread::sleep(std::time::Duration::from_mins(2));
+            println!("outlived the wrapper");
+        }
+        _ => {
+            print!("{}", echo(&arguments));
+            eprint!("{COMPLAINT}");
+            exit(EXIT_CODE.into());
+        }
+    }
+    exit(0);
+}

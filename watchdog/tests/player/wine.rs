@@ -1,0 +1,76 @@
+//! The Windows programs under Wine, talking to native ones.
+
+use crate::*;
+use meshdog_vrchat::testkit::{eventually, holds, names, write_old};
+
+/// From `cargo build --target x86_64-pc-windows-gnu`, with this test's profile.
+fn windows_build(name: &str) -> PathBuf {
+    let profile = Path::new(MESHDOG).parent().unwrap();
+    let path = profile
+        .with_file_name("x86_64-pc-windows-gnu")
+        .join(profile.file_name().unwrap())
+        .join(name);
+    assert!(path.exists(), "{} has not been built", path.display());
+    path
+}
+
+fn wine(home: &Home, program: &Path) -> Command {
+    let mut command = home.command("wine");
+    command.env("HOME", env::home_dir().unwrap()).arg(program);
+    command
+}
+
+/// `meshdog.exe`, on a pipe of its own.
+fn windows_meshdog(home: &Home, arguments: &[&str]) -> Command {
+    let name = home.folder.path().file_name().unwrap().display();
+    let mut command = wine(home, &windows_build("meshdog.exe"));
+    command.args(["--set", &format!(r"pipe.path=\\.\pipe\{name}")]).args(arguments);
+    command
+}
+
+#[test]
+#[ignore = "needs Wine and the Windows build"]
+fn wrapper_exe_reaches_a_native_node_through_the_named_pipe_and_meshdog_exe() {
+    let (home, site) = (Home::new(), Site::start());
+    let (_node, upstream) = home.node();
+    succeeds(&mut windows_meshdog(&home, &["install", "--tools-dir", "VRChat/VRChat/Tools"]));
+    let _watchdog =
+        Server::start(&mut windows_meshdog(&home, &["--set", &upstream]), "waiting for callers");
+    site.plays_through(wine(&home, &home.program()));
+    assert_eq!(site.visits(), 1);
+}
+
+#[test]
+#[ignore = "needs Wine and the Windows build"]
+fn wrapper_exe_reaches_a_native_watchdog_over_tcp_and_does_without_it() {
+    let (home, site) = (Home::new(), Site::start());
+    // Any Windows program that knows `--version` will do for the original.
+    let original = testkit::original(fs::read(windows_build("meshdog.exe")).unwrap());
+    write_old(home.program(), &original);
+    fails_saying(home.here("install").args(["--wrapper", WRAPPER]), "needs the Windows build");
+    succeeds(home.here("install").arg("--wrapper").arg(windows_build("meshdog-ytdlp.exe")));
+    let watchdog = home.watchdog();
+    eventually("the port is published", || home.tools.join("meshdog-port.txt").exists());
+    site.plays_through(wine(&home, &home.program()));
+    assert!(succeeds(wine(&home, &home.program()).arg("--version")).contains("meshdog "));
+
+    drop(watchdog);
+    fails_saying(
+        wine(&home, &home.program()).args(["-g", &site.video]),
+        "unexpected argument '-g'",
+    );
+    succeeds(&mut home.here("uninstall"));
+    assert!(holds(home.program(), original) && names(&home.tools) == ["yt-dlp.exe"]);
+}
+
+#[test]
+#[ignore = "needs Wine and the Windows build"]
+fn ctrl_c_stops_meshdog_exe_cleanly() {
+    let home = Home::new();
+    let (mut watchdog, _) = Server::start(&mut windows_meshdog(&home, &[]), "waiting for callers");
+    // Wine turns SIGINT into CTRL_C_EVENT.
+    let pid = rustix::process::Pid::from_child(&watchdog.process);
+    rustix::process::kill_process(pid, rustix::process::Signal::INT).unwrap();
+    watchdog.says("stopping");
+    assert!(watchdog.process.wait().unwrap().success());
+}
