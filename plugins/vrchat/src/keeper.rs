@@ -12,6 +12,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 
+const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
 struct Keeper {
@@ -33,7 +34,7 @@ pub async fn keep(
 ) -> Result<()> {
     let (installs, changed) = (Installs::new(&context.data_dir), Arc::default());
     let mut keeper = Keeper { installs, tools, port, changed, watcher: None, claims_port: true };
-    let (mut backoff, mut failures) = (BUSY_RETRY, 0);
+    let (mut backoff, mut failures) = (FIRST_RETRY, 0);
     while !stop.is_cancelled() {
         let found;
         (found, keeper) = blocking(move || (keeper.tend(), keeper)).await?;
@@ -44,7 +45,7 @@ pub async fn keep(
             }
             Ok(Some(program)) => {
                 debug!("{}: yt-dlp.exe was {program:?}", keeper.tools);
-                (backoff, failures) = (BUSY_RETRY, 0);
+                (backoff, failures) = (FIRST_RETRY, 0);
                 None
             }
             Err(error) if error.downcast_ref().is_some_and(is_busy) => Some(BUSY_RETRY),

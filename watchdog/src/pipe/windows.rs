@@ -4,6 +4,7 @@ use anyhow::{bail, ensure};
 use meshdog_core::Result;
 use std::ffi::c_void;
 use std::io;
+use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
@@ -13,7 +14,9 @@ use tokio::net::windows::named_pipe::{
     ClientOptions, NamedPipeClient, NamedPipeServer, ServerOptions,
 };
 use tokio::time::{Instant, sleep};
-use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_PIPE_BUSY, LocalFree};
+use windows_sys::Win32::Foundation::{
+    ERROR_ACCESS_DENIED, ERROR_PIPE_BUSY, ERROR_SEM_TIMEOUT, LocalFree,
+};
 use windows_sys::Win32::Security::Authorization::{
     ConvertSidToStringSidW, ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1,
 };
@@ -21,9 +24,12 @@ use windows_sys::Win32::Security::{
     GetTokenInformation, SECURITY_ATTRIBUTES, SECURITY_MAX_SID_SIZE, TOKEN_QUERY, TOKEN_USER,
     TokenUser,
 };
+use windows_sys::Win32::System::Pipes::WaitNamedPipeW;
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
 
 const NOT_A_PIPE: &str = r"on Windows, pipe.path has the form '\\.\pipe\NAME'";
+const TAKEN: &str =
+    "a watchdog or another video tool is already running there; stop it, or set pipe.path";
 /// A pipe is busy from one caller's arrival until the watchdog makes the next instance.
 const LONGEST_BUSY: Duration = Duration::from_secs(2);
 const BUSY_RETRY: Duration = Duration::from_millis(5);
@@ -53,14 +59,15 @@ pub struct Listener {
 impl Listener {
     pub fn bind(path: &Path) -> Result<Self> {
         ensure!(meshdog_wrapper::paths::is_local_pipe(path), NOT_A_PIPE);
+        ensure!(!exists(path), TAKEN);
         // Only this user may open it, but at low integrity too, which is how a wrapper in LocalLow runs.
         let user = current_user()?;
         let security = format!("O:{user}D:P(A;;FA;;;{user})S:(ML;;NW;;;LW)\0");
         let security: Vec<_> = security.encode_utf16().collect();
         match create(path, &security, true) {
-            Err(error) if is(&error, ERROR_ACCESS_DENIED) || is(&error, ERROR_PIPE_BUSY) => bail!(
-                "a watchdog or another video tool is already running there; stop it, or set pipe.path"
-            ),
+            Err(error) if is(&error, ERROR_ACCESS_DENIED) || is(&error, ERROR_PIPE_BUSY) => {
+                bail!(TAKEN)
+            }
             first => Ok(Self { next: first?, path: path.into(), security }),
         }
     }
@@ -91,6 +98,15 @@ impl Caller {
     pub async fn hung_up(&mut self) {
         while let Ok(1..) = self.0.read(&mut [0; 256]).await {}
     }
+}
+
+/// Windows refuses a second "first" instance by itself, with no race; Wine does not.
+fn exists(path: &Path) -> bool {
+    let name: Vec<u16> = path.as_os_str().encode_wide().chain([0]).collect();
+    // SAFETY: `name` ends in a zero and outlives the call, which returns at once if there is no such pipe.
+    check(unsafe { WaitNamedPipeW(name.as_ptr(), 1) })
+        .err()
+        .is_none_or(|error| is(&error, ERROR_SEM_TIMEOUT))
 }
 
 /// `security` is SDDL, with a closing zero.

@@ -11,6 +11,8 @@ use std::process::{Command, exit};
 static BEFORE_MAIN: extern "C" fn() = play;
 
 pub const COMPLAINT: &str = "WARNING: no JavaScript runtime\nERROR: Sign in to confirm\n";
+/// With an address in this variable, it connects there and hangs, so that a test can see when it ends.
+pub const REPORT_TO: &str = "ORIGINAL_REPORTS_TO";
 pub const EXIT_CODE: u8 = 7;
 
 /// What the original prints for `arguments`.
@@ -22,6 +24,10 @@ extern "C" fn play() {
     let program = env::current_exe().unwrap();
     if program.file_stem().is_none_or(|name| name != "yt-dlp-og") {
         return;
+    }
+    if let Ok(address) = env::var(REPORT_TO) {
+        let _held_open = std::net::TcpStream::connect(address).unwrap();
+        std::thread::sleep(std::time::Duration::from_mins(2));
     }
     let arguments: Vec<_> = env::args().skip(1).collect();
     match arguments.last().map_or("", |last| last.rsplit('/').next().unwrap()) {

@@ -3,6 +3,7 @@
 use crate::original::echo;
 use crate::*;
 use meshdog_vrchat::testkit::{eventually, holds, log, names, opening};
+use serde_json::json;
 
 #[test]
 fn the_installed_wrapper_finds_a_pipe_that_is_not_the_default() {
@@ -79,4 +80,44 @@ fn a_url_that_does_not_play_is_left_to_the_original_and_forgotten_by_the_node() 
         site.plays_through(elsewhere.wrapper());
         site.visits() == 2
     });
+}
+
+#[test]
+fn a_node_forgets_only_for_a_failure_and_only_so_often_for_one_link() {
+    let (home, site) = (Home::new(), Site::start());
+    let (_node, upstream) = home.node();
+    let on_a_new_link = |lines: String| {
+        let input = home.folder.path().join("input");
+        fs::write(&input, lines).unwrap();
+        let mut probe = home.meshdog(&["probe", upstream.split_once('=').unwrap().1]);
+        succeeds(probe.stdin(fs::File::open(input).unwrap()));
+    };
+    let line = |message: serde_json::Value| format!("{message}\n");
+    let feedback =
+        |kind, url| line(json!({"action": "playback_feedback", "kind": kind, "url": url}));
+    let visits_after = |feedback| {
+        on_a_new_link(feedback);
+        on_a_new_link(line(json!({"action": "resolve", "id": "1", "url": site.video})));
+        site.visits()
+    };
+    let stalled = feedback("silent_stall", &*site.video);
+    assert_eq!(visits_after(String::new()), 1);
+    assert_eq!(visits_after(feedback("playing", &site.video)), 1);
+    assert_eq!(visits_after(feedback("load_failure", "other").repeat(30) + &stalled), 1);
+    assert_eq!(visits_after(stalled), 2);
+}
+
+#[test]
+fn feedback_names_the_url_the_verdict_and_the_height() {
+    let (home, site) = (Home::new(), Site::start());
+    succeeds(&mut home.here("install"));
+    let _watchdog = Server::start(&mut home.meshdog(&["run"]), "keeping the wrapper");
+    let (tap, _) = Server::start(&mut home.meshdog(&["tap", "--json", "--reveal"]), "Tapping");
+    site.plays_through(home.wrapper());
+    log(&home.tools, &[&opening(&site.video), "Switched to 1280x720"]);
+    let seen = tap.says("ms_since_open");
+    for field in [r#""kind":"playing""#, r#""delivered_height":720"#, r#""url":"http://127"#] {
+        assert!(seen.contains(field), "{seen}");
+    }
+    assert!(["timestamp", "client_id", "correlation_id"].iter().all(|field| seen.contains(field)));
 }

@@ -1,6 +1,7 @@
 //! The named pipe.
 
 use crate::*;
+use std::ffi::c_void;
 use std::os::windows::io::AsRawHandle;
 use std::ptr::null_mut;
 use windows_sys::Win32::Security::Authorization::{
@@ -9,6 +10,12 @@ use windows_sys::Win32::Security::Authorization::{
 use windows_sys::Win32::Security::{
     DACL_SECURITY_INFORMATION, GetKernelObjectSecurity, LABEL_SECURITY_INFORMATION,
 };
+use windows_sys::Win32::System::Threading::{CreateRemoteThread, LPTHREAD_START_ROUTINE};
+
+unsafe extern "system" {
+    fn GetModuleHandleA(name: *const u8) -> *mut c_void;
+    fn GetProcAddress(library: *mut c_void, name: *const u8) -> LPTHREAD_START_ROUTINE;
+}
 
 #[test]
 fn the_pipe_admits_one_user_and_low_integrity() {
@@ -27,15 +34,19 @@ fn the_pipe_admits_one_user_and_low_integrity() {
         let made = ConvertSecurityDescriptorToStringSecurityDescriptorW(
             buffer,
             SDDL_REVISION_1,
-            parts,
+            DACL_SECURITY_INFORMATION,
             &mut text,
             &mut length,
         );
         assert_ne!(made, 0);
         String::from_utf16_lossy(std::slice::from_raw_parts(text, length as usize))
     };
-    assert!(sddl.contains("(ML;;NW;;;LW)") && sddl.matches("(A;").count() == 1, "{sddl}");
+    assert!(sddl.matches("(A;").count() == 1, "{sddl}");
     assert!(sddl.contains(";;;S-1-5-21-") || sddl.contains(";;;LA)"), "{sddl}");
+    // Wine cannot write a label as text. These are the entry's header, "no write up", and S-1-16-4096.
+    let low_label = b"\x11\0\x14\0\x01\0\0\0\x01\x01\0\0\0\0\0\x10\0\x10\0\0";
+    let bytes = descriptor.map(u64::to_ne_bytes);
+    assert!(memchr::memmem::find(bytes.as_flattened(), low_label).is_some(), "{descriptor:x?}");
 }
 
 #[test]
@@ -62,4 +73,49 @@ fn a_caller_that_reads_late_still_gets_its_whole_answer() {
     let mut answer = String::new();
     BufReader::new(pipe).read_line(&mut answer).unwrap();
     assert!(answer.contains(&id) && answer.ends_with("}\n"));
+}
+
+#[test]
+fn ctrl_c_ctrl_break_and_closing_the_console_stop_it_cleanly() {
+    const CTRL_EVENTS: [usize; 3] = [0, 1, 2];
+    for event in CTRL_EVENTS {
+        let home = Home::new();
+        let mut watchdog = home.watchdog();
+        // A console delivers an event by starting a thread at `CtrlRoutine`. No API closes just one program's.
+        // SAFETY: system libraries lie at one address in every process, and the routine is a thread's entry point.
+        let thread = unsafe {
+            let library = GetModuleHandleA(c"kernelbase.dll".as_ptr().cast());
+            let routine = GetProcAddress(library, c"CtrlRoutine".as_ptr().cast()).unwrap();
+            let process = watchdog.process.as_raw_handle();
+            CreateRemoteThread(process, null_mut(), 0, Some(routine), event as _, 0, null_mut())
+        };
+        assert!(!thread.is_null());
+        watchdog.says("stopping");
+        assert!(watchdog.process.wait().unwrap().success(), "event {event}");
+    }
+}
+
+#[test]
+fn a_worker_ends_with_a_watchdog_that_is_killed() {
+    let (home, listener) = (Home::wrapped(), TcpListener::bind("127.0.0.1:0").unwrap());
+    // This program names the wrapper's variable, for which the engine would take it for the wrapper.
+    let mut program = fs::read(home.original()).unwrap();
+    let mentions: Vec<_> = memchr::memmem::find_iter(&program, "MESHDOG_PIPE").collect();
+    mentions.into_iter().for_each(|at| program[at] = b'_');
+    fs::write(home.original(), program).unwrap();
+    let ytdlp = format!("plugins.ytdlp.path={}", home.original().display());
+    let mut meshdog = home.meshdog(&["--set", "node.engines=ytdlp", "--set", &ytdlp]);
+    meshdog.env(original::REPORT_TO, listener.local_addr().unwrap().to_string());
+    let (watchdog, mut worker) = (Server::start(&mut meshdog, "waiting for callers"), None);
+    listener.set_nonblocking(true).unwrap();
+    testkit::eventually("a worker starts", || {
+        worker = listener.accept().ok();
+        worker.is_some()
+    });
+    let (worker, _) = worker.unwrap();
+    worker.set_nonblocking(true).unwrap();
+    drop(watchdog);
+    testkit::eventually("it ends", || {
+        !worker.peek(&mut [0]).is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock)
+    });
 }

@@ -23,7 +23,8 @@ use std::time::{Duration, Instant};
 
 /// How long a command waits for VRChat to let go of its yt-dlp.
 const PATIENCE: Duration = Duration::from_secs(3);
-pub(crate) const BUSY_RETRY: Duration = Duration::from_millis(100);
+/// Long enough for a file that has just been written to settle.
+pub(crate) const BUSY_RETRY: Duration = Duration::from_millis(300);
 
 /// The record of which folders have the wrapper, and the copy of it that is put back. Any program can write to a
 /// Tools folder, so neither is kept there.
