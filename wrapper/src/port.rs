@@ -16,7 +16,7 @@ use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::time::Duration;
 
 /// How long a wrapper waits for each step. A watchdog needs microseconds, so this is spent only on a stranger.
-const STEP: Duration = Duration::from_millis(300);
+const STEP: Duration = Duration::from_millis(500);
 
 /// Bytes that are used once.
 pub type Nonce = [u8; 16];

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use std::time::{Duration, Instant};
 
 /// A notice is a courtesy, and the player is waiting.
-const NOTICE_PATIENCE: Duration = Duration::from_millis(250);
+const NOTICE_PATIENCE: Duration = Duration::from_millis(500);
 
 pub enum Reply {
     Playable(String),

@@ -201,7 +201,7 @@ fn killing_the_wrapper_ends_the_original() {
     let (mock, mut wrapper) =
         (Mock::beside(&home), start(&home, &["-g", "https://example.com/hang"]));
     mock.answer(REFUSAL);
-    mock.hear();
+    let _notice_of_the_start = mock.listener.accept().unwrap();
     let mut lines = BufReader::new(wrapper.stdout.take().unwrap()).lines().map(Result::unwrap);
     assert_eq!(lines.next().unwrap(), "started");
     wrapper.kill().unwrap();
