@@ -64,7 +64,7 @@ fn a_url_that_does_not_play_is_left_to_the_original_and_forgotten_by_the_node() 
     succeeds(&mut home.here("install"));
     home.add_original();
     let (watchdog, _) =
-        Server::start(&mut home.meshdog(&["--set", &upstream]), "keeping the wrapper");
+        Server::start(&mut home.meshdog(&["-v", "--set", &upstream]), "keeping the wrapper");
     let mut other = elsewhere.meshdog(&["--set", &upstream, "--set", "layers.request=[reconnect]"]);
     let _uncached = Server::start(&mut other, "waiting for callers");
     site.plays_through(home.wrapper());
