@@ -7,7 +7,7 @@ use crate::{
     Cache, Codec, Companion, Context, Dialler, Endpoint, Engine, Resolver, Result, Shelf, Transport,
 };
 use crate::{Upgrade, Upgrader};
-use anyhow::{Context as _, anyhow};
+use anyhow::Context as _;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -70,15 +70,12 @@ impl Registry {
     /// Checks every table under `[plugins]`, whether or not its plugin is in use.
     pub fn check_options(&self) -> Result<()> {
         for table in self.settings.keys("plugins") {
-            let mut named =
-                self.entries.iter().filter(|entry| entry.plugin.name == table).peekable();
+            let mut named = self.plugins().filter(|plugin| plugin.name == table).peekable();
             if named.peek().is_none() {
                 let names = self.plugins().map(|plugin| plugin.name);
                 return Err(self.unknown(&format!("plugins.{table}"), "plugin", &table, names));
             }
-            if let Some(mistake) = named.find_map(|entry| entry.mistake.as_ref()) {
-                return Err(anyhow!("{mistake:#}"));
-            }
+            named.try_for_each(|plugin| self.options(plugin).map(drop))?;
         }
         Ok(())
     }

@@ -65,8 +65,8 @@ pub struct Plugin {
     /// The URL schemes of a transport.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub schemes: &'static [&'static str],
-    /// Its options as they are set, without secrets; null if one that it needs is missing.
-    pub options: serde_json::Value,
+    #[serde(skip)]
+    read_options: fn(&OptionsTable) -> Result<serde_json::Value>,
 }
 
 /// A plugin's options. See [`Registry`].
@@ -91,8 +91,6 @@ impl<In, Out, S> Layered<In, Out> for S where
 
 struct Entry {
     plugin: Plugin,
-    /// Why its options could not be read, if so.
-    mistake: Option<anyhow::Error>,
     /// A `Build<T>`, or for a cache a `BuildCache`.
     build: Box<dyn Any>,
 }
@@ -232,6 +230,11 @@ impl Registry {
         self.entries.iter().map(|entry| &entry.plugin)
     }
 
+    /// The options of `plugin` as they are set, without secrets.
+    pub fn options(&self, plugin: &Plugin) -> Result<serde_json::Value> {
+        (plugin.read_options)(&self.with_options(plugin.name))
+    }
+
     /// The settings that the plugins read.
     pub fn settings(&self) -> &Settings {
         &self.settings
@@ -258,12 +261,11 @@ impl Registry {
         summary: &'static str,
         build: Box<dyn Any>,
     ) -> &mut Plugin {
-        let read = self.with_options(name).build(|options: O| Ok(serde_json::to_value(options)?));
-        let (options, mistake) =
-            read.map_or_else(|error| (Default::default(), Some(error)), |shown| (shown, None));
+        let read_options =
+            |table: &OptionsTable| table.build(|options: O| Ok(serde_json::to_value(options)?));
         self.entries.retain(|entry| (entry.plugin.kind, entry.plugin.name) != (kind, name));
-        let plugin = Plugin { kind, name, summary, schemes: &[], options };
-        &mut self.entries.push_mut(Entry { plugin, mistake, build }).plugin
+        let plugin = Plugin { kind, name, summary, schemes: &[], read_options };
+        &mut self.entries.push_mut(Entry { plugin, build }).plugin
     }
 
     fn with_options(&self, name: &str) -> OptionsTable {

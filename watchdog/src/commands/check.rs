@@ -39,12 +39,12 @@ fn effective(setup: &Setup) -> Result<Value> {
     {
         *value = Secret::HIDDEN.into();
     }
-    for plugin in setup
-        .registry
-        .plugins()
-        .filter(|plugin| plugin.options.as_object().is_some_and(|it| !it.is_empty()))
-    {
-        settings["plugins"][plugin.name] = plugin.options.clone();
+    for plugin in setup.registry.plugins() {
+        if let Ok(Value::Object(options)) = setup.registry.options(plugin)
+            && !options.is_empty()
+        {
+            settings["plugins"][plugin.name] = options.into();
+        }
     }
     drop_nulls(&mut settings);
     Ok(settings)

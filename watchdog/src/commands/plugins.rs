@@ -11,12 +11,18 @@ use serde::Serialize;
 struct Row<'a> {
     #[serde(flatten)]
     plugin: &'a Plugin,
+    /// Null for a plugin that needs an option which is not set.
+    options: serde_json::Value,
     in_use: bool,
 }
 
 pub fn run(setup: &Setup, style: Style) -> Result<()> {
     let offered = setup.codecs_offered()?;
-    let row = |plugin| Row { plugin, in_use: is_in_use(setup, &offered, plugin) };
+    let row = |plugin| Row {
+        plugin,
+        options: setup.registry.options(plugin).unwrap_or_default(),
+        in_use: is_in_use(setup, &offered, plugin),
+    };
     let mut rows: Vec<_> = setup.registry.plugins().map(row).collect();
     rows.sort_by_key(|row| row.plugin.kind);
     if style.json {
@@ -30,7 +36,7 @@ pub fn run(setup: &Setup, style: Style) -> Result<()> {
     print("* in use. A plugin's options go in [plugins.<name>].")
 }
 
-fn print_row(Row { plugin, in_use }: &Row) -> Result<()> {
+fn print_row(Row { plugin, options, in_use }: &Row) -> Result<()> {
     let schemes = if plugin.schemes.is_empty() {
         String::new()
     } else {
@@ -42,7 +48,7 @@ fn print_row(Row { plugin, in_use }: &Row) -> Result<()> {
         plugin.name,
         plugin.summary
     ))?;
-    for (option, value) in plugin.options.as_object().into_iter().flatten() {
+    for (option, value) in options.as_object().into_iter().flatten() {
         let setting = if value.is_null() {
             format!("{option} (not set)")
         } else {

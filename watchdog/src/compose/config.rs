@@ -156,7 +156,8 @@ impl Default for LayersConfig {
             request: ["logging", "deadline", "playback", "cache", "coalesce", "retry", "reconnect"]
                 .into(),
             link: ["logging", "compression"].into(),
-            node: ["logging", "deadline", "cache", "coalesce"].into(),
+            // Sharing comes first here, so that no request slips between the end of a trip and a slow cache.
+            node: ["logging", "deadline", "coalesce", "cache"].into(),
         }
     }
 }

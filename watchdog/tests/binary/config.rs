@@ -26,10 +26,9 @@ async fn the_commented_file_shows_every_key_at_its_default() {
 
     let setup = meshdog::compose::Setup::new(Default::default(), |_| {}).unwrap();
     let mut settings = serde_json::to_value(&setup.config).unwrap();
-    setup
-        .registry
-        .plugins()
-        .for_each(|plugin| settings["plugins"][plugin.name] = plugin.options.clone());
+    setup.registry.plugins().for_each(|plugin| {
+        settings["plugins"][plugin.name] = setup.registry.options(plugin).unwrap()
+    });
     assert_documented("", &settings);
     let at_the_root =
         std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../config.toml")).unwrap();

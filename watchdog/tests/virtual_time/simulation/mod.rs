@@ -189,7 +189,7 @@ fn node_config(random: &mut Rng) -> String {
     let rate = *random.choice(&[5, 300]).unwrap();
     shared_config(random, &["mischief"])
         + &format!(
-            "layers.node = ['spy', 'deadline', 'cache', 'coalesce']\nnode.limits.resolves_per_minute_per_client = {rate}"
+            "layers.node = ['spy', 'deadline', 'coalesce', 'cache']\nnode.limits.resolves_per_minute_per_client = {rate}"
         )
 }
 
