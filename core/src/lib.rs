@@ -4,6 +4,7 @@
 //! To add a plugin, implement one of [`Codec`], [`Transport`], [`Cache`], [`Extension`], [`Engine`], [`Companion`]
 //! or tower's `Layer`, and hand it to a [`Registry`].
 
+pub mod ascii;
 mod cache;
 mod codec;
 pub mod config;

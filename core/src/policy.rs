@@ -1,5 +1,6 @@
 //! Which addresses a URL may lead to.
 
+use crate::ascii;
 use serde::{Deserialize, Serialize};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use url::{Host, Position, Url};
@@ -30,7 +31,7 @@ impl Policy {
 
     /// Checks a URL before a player is given it. The error says what is wrong with it.
     pub fn check_playable(&self, url: &str) -> Result<(), &'static str> {
-        if has_control(url) {
+        if !ascii::is_printable(url) && url.contains(char::is_control) {
             return Err("it holds a control character");
         }
         // Parsers disagree on where the host ends if slashes are missing or turned round, so only the plain
@@ -46,12 +47,6 @@ impl Policy {
             None => Err("it is not an http or https URL"),
         }
     }
-}
-
-/// Whether `text` holds a control character.
-pub fn has_control(text: &str) -> bool {
-    let unusual = text.bytes().fold(false, |found, byte| found | !(b' '..=b'~').contains(&byte));
-    unusual && text.contains(char::is_control)
 }
 
 /// `url` up to the end of its host and port.

@@ -1,5 +1,6 @@
 //! Pieces of compact JSON text.
 
+use crate::ascii;
 use crate::protocol::MAX_DEPTH;
 use anyhow::{Result, ensure};
 use serde_json::Value;
@@ -8,11 +9,7 @@ use std::borrow::Cow;
 pub const NULL: &str = "null";
 
 pub fn push_string(out: &mut String, text: &str) {
-    // No early exit, so that the scan is vectorised: signed URLs are long and need no escapes.
-    if text
-        .bytes()
-        .fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\'))
-    {
+    if !ascii::is_printable(text) || memchr::memchr2(b'"', b'\\', text.as_bytes()).is_some() {
         out.push_str(&Value::from(text).to_string());
     } else {
         out.reserve(text.len() + 2);

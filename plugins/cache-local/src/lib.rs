@@ -35,7 +35,7 @@ struct MemoryOptions {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct FileOptions {
-    #[serde(default = "mib::<2>")]
+    #[serde(default = "mib::<1>")]
     max_mib: NonZeroU16,
 }
 

@@ -1,5 +1,6 @@
 //! Making outside text safe to show.
 
+use meshdog_core::ascii;
 use meshdog_core::policy::host_of;
 use std::borrow::Cow;
 
@@ -24,7 +25,7 @@ pub fn hosts_only(text: &str) -> Cow<'_, str> {
 
 /// `text` on one line, with nothing in it that a terminal would obey.
 pub fn escaped(text: &str) -> Cow<'_, str> {
-    if text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte)) {
+    if ascii::is_printable(text) {
         return text.into();
     }
     let mut shown = String::with_capacity(text.len() + 16);

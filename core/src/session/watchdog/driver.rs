@@ -59,7 +59,7 @@ impl Driver {
     async fn run(mut self) {
         let shutdown = self.link.upstream.context.shutdown.clone();
         // Driven as a whole, so that the token is polled once for each wake-up rather than for each frame.
-        if let Some(Err(error)) = shutdown.run_until_cancelled(self.drive()).await {
+        if let Some(Err(error)) = shutdown.run_until_cancelled(self.drive()).await && !shutdown.is_cancelled() {
             let mut memory = lock(&self.link.peer.memory);
             memory.json_only |= error.is::<UnexpectedBinary>();
             memory
