@@ -65,15 +65,11 @@ impl Desk {
     }
 
     async fn take_notice(&self, notice: &Message) {
-        let (url, why) =
-            (notice.str("url").unwrap_or_default(), notice.str("reason").unwrap_or_default());
+        let (url, why) = (notice.str("url").unwrap_or_default(), notice.str("reason").unwrap_or_default());
         let host = host_of(&url).unwrap_or("?");
         if notice.action() == "wrapper_og_failed" {
             self.context().resolves.evict(&url).await;
-            debug!(
-                "{host}: the original yt-dlp failed too: {}",
-                notice.str("error_preview").unwrap_or_default()
-            );
+            debug!("{host}: the original yt-dlp failed too: {}", notice.str("error_preview").unwrap_or_default());
         } else {
             debug!("{host}: the wrapper ran the original yt-dlp ({why})");
         }

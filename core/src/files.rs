@@ -7,17 +7,12 @@ use std::path::Path;
 /// Replaces the file at `path` with what `write` writes. After a crash it is the old file or the new one.
 ///
 /// Writers in other processes take turns, so `write` may read the old file and merge with it.
-pub fn replace(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<()> {
+pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let turn = create_private(&path.with_added_extension("lock"))?;
     turn.lock()?;
     let new = path.with_added_extension("new");
     let mut file = BufWriter::with_capacity(64 << 10, create_private(&new)?);
-    let written = write(&mut file)
-        .and_then(|()| file.into_inner()?.sync_all())
-        .and_then(|()| fs::rename(&new, path));
+    let written = write(&mut file).and_then(|()| file.into_inner()?.sync_all()).and_then(|()| fs::rename(&new, path));
     written.inspect_err(|_| drop(fs::remove_file(&new)))
 }
 

@@ -126,8 +126,7 @@ impl Monitor {
     pub fn status(&self) -> Status {
         let (counts, mut latencies) = lock(&self.resolves).clone();
         latencies.make_contiguous().sort_unstable();
-        let percentile =
-            |rank: usize| latencies.get(latencies.len() * rank / 100).copied().map(milliseconds);
+        let percentile = |rank: usize| latencies.get(latencies.len() * rank / 100).copied().map(milliseconds);
         let links_opened = self.links_opened.load(Relaxed);
         Status {
             uptime_seconds: self.started.elapsed().as_secs(),

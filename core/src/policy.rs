@@ -52,8 +52,7 @@ impl Policy {
 /// `url` up to the end of its host and port.
 fn origin_of(url: &str) -> Option<&str> {
     let start = url.find(':').filter(|&colon| url[colon..].starts_with("://"))? + 3;
-    let length =
-        memchr::memchr3(b'/', b'?', b'#', &url.as_bytes()[start..]).unwrap_or(url.len() - start);
+    let length = memchr::memchr3(b'/', b'?', b'#', &url.as_bytes()[start..]).unwrap_or(url.len() - start);
     Some(&url[..start + length])
 }
 
@@ -67,16 +66,12 @@ pub fn host_of(url: &str) -> Option<&str> {
 pub fn bound_address(url: &str) -> Option<&str> {
     memchr::memmem::find_iter(url.as_bytes(), "ip").find_map(|at| {
         let marks = (url.as_bytes().get(at.checked_sub(1)?)?, url.as_bytes().get(at + 2)?);
-        matches!(marks, (b'?' | b'&', b'=') | (b'/', b'/'))
-            .then(|| url[at + 3..].split(['&', '/', '#']).next())?
+        matches!(marks, (b'?' | b'&', b'=') | (b'/', b'/')).then(|| url[at + 3..].split(['&', '/', '#']).next())?
     })
 }
 
 pub(crate) fn is_localhost(name: &str) -> bool {
-    name.trim_end_matches('.')
-        .rsplit('.')
-        .next()
-        .is_some_and(|last| last.eq_ignore_ascii_case("localhost"))
+    name.trim_end_matches('.').rsplit('.').next().is_some_and(|last| last.eq_ignore_ascii_case("localhost"))
 }
 
 fn is_private(address: IpAddr) -> bool {
@@ -84,11 +79,7 @@ fn is_private(address: IpAddr) -> bool {
         IpAddr::V4(address) => {
             let [first, second, ..] = address.octets();
             let (this_network, shared) = (first == 0, first == 100 && second & 0xc0 == 64);
-            this_network
-                || shared
-                || address.is_loopback()
-                || address.is_private()
-                || address.is_link_local()
+            this_network || shared || address.is_loopback() || address.is_private() || address.is_link_local()
         }
         IpAddr::V6(address) => match embedded_v4(address) {
             Some(inner) => is_private(inner.into()),

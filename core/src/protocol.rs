@@ -44,8 +44,7 @@ pub mod action {
     pub const RATE_LIMITED: &str = "rate_limited";
 
     /// The actions that always travel as JSON Text, and so have no array layout.
-    pub const CONTROL: [&str; 7] =
-        [CLIENT_HELLO, WELCOME, WELCOME_CACHED, PING, PONG, PROTOCOL_ERROR, RATE_LIMITED];
+    pub const CONTROL: [&str; 7] = [CLIENT_HELLO, WELCOME, WELCOME_CACHED, PING, PONG, PROTOCOL_ERROR, RATE_LIMITED];
 }
 
 /// The values of a refusal's `reason` field.

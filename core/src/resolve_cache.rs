@@ -23,11 +23,7 @@ pub struct Scope(u64);
 /// A digest, since the URL may hold credentials and the cache may be a file.
 impl From<&Endpoint> for Scope {
     fn from(upstream: &Endpoint) -> Self {
-        Self(
-            Sha256::digest(upstream.url().as_str())[..8]
-                .iter()
-                .fold(0, |id, &byte| id << 8 | u64::from(byte)),
-        )
+        Self(Sha256::digest(upstream.url().as_str())[..8].iter().fold(0, |id, &byte| id << 8 | u64::from(byte)))
     }
 }
 
@@ -66,8 +62,7 @@ impl ResolveCache {
         for cache in &self.0.caches {
             let Some(entry) = cache.get(&source).await else { continue };
             let (scope, key) = (lock(&self.0.scope).0, request.key());
-            if let Some(found) = fresh_variants(&entry).find(|variant| variant.answers(scope, key))
-            {
+            if let Some(found) = fresh_variants(&entry).find(|variant| variant.answers(scope, key)) {
                 return Message::parse(found.answer).ok();
             }
         }
@@ -81,8 +76,7 @@ impl ResolveCache {
         let is_bound = bound_address(&served).is_some();
         let cache = self.0.caches.iter().find(|cache| !(is_bound && cache.is_shared()))?;
         let now = SystemTime::now();
-        let until =
-            now + lifetime(answer, now)?.min(if is_bound { ADDRESS_BOUND } else { LONGEST });
+        let until = now + lifetime(answer, now)?.min(if is_bound { ADDRESS_BOUND } else { LONGEST });
 
         let (key, answer) = (request.key(), answer.as_json());
         let mut entry = String::with_capacity(key.len() + answer.len() + 64);
@@ -95,9 +89,7 @@ impl ResolveCache {
                 variant.write(&mut entry);
             }
         }
-        cache
-            .put(&source, entry.into(), UNIX_EPOCH.checked_add(Duration::from_millis(expires))?)
-            .await;
+        cache.put(&source, entry.into(), UNIX_EPOCH.checked_add(Duration::from_millis(expires))?).await;
         if self.0.indexes_served_urls {
             cache.put(&served_key(&served), source.into(), until).await;
         }

@@ -36,19 +36,12 @@ impl<In: Send + 'static, Out: 'static> Handler<In, Out> {
     /// Hides the type of `service`. Each call waits for a clone of it to be ready.
     pub fn new<S>(service: S) -> Self
     where
-        S: Service<In, Response = Out, Error: Into<BoxError>, Future: Send>
-            + Clone
-            + Send
-            + Sync
-            + 'static,
+        S: Service<In, Response = Out, Error: Into<BoxError>, Future: Send> + Clone + Send + Sync + 'static,
     {
         match (&service as &dyn Any).downcast_ref::<Self>() {
             Some(handler) => handler.clone(),
             None => Self::from_fn(move |input| {
-                service
-                    .clone()
-                    .oneshot(input)
-                    .map_err(|error| anyhow::Error::from_boxed(error.into()))
+                service.clone().oneshot(input).map_err(|error| anyhow::Error::from_boxed(error.into()))
             }),
         }
     }
@@ -112,13 +105,10 @@ impl Request {
 
     /// A request that a caller has just made. Its deadline leaves the caller time to act on a refusal.
     pub fn new(message: Message) -> Self {
-        let wait = message.get::<f64>("wrapper_deadline_ms").map_or(
-            Duration::from_secs(15),
-            |milliseconds| {
-                let allowed = Duration::from_millis(milliseconds as u64);
-                Self::LONGEST_WAIT.min(allowed - Duration::from_millis(500).min(allowed / 2))
-            },
-        );
+        let wait = message.get::<f64>("wrapper_deadline_ms").map_or(Duration::from_secs(15), |milliseconds| {
+            let allowed = Duration::from_millis(milliseconds as u64);
+            Self::LONGEST_WAIT.min(allowed - Duration::from_millis(500).min(allowed / 2))
+        });
         Self::waiting(message, wait)
     }
 
@@ -136,8 +126,7 @@ impl Request {
 
     /// The text that requests share if they agree in all but `id`, `correlation_id` and `wrapper_deadline_ms`.
     pub fn key(&self) -> &Arc<str> {
-        let per_caller =
-            |name: &str| matches!(name, "id" | "correlation_id" | "wrapper_deadline_ms");
+        let per_caller = |name: &str| matches!(name, "id" | "correlation_id" | "wrapper_deadline_ms");
         self.asked.key.get_or_init(|| self.message().sorted_fields_except(per_caller).into())
     }
 
@@ -250,24 +239,12 @@ enum Opening {
 impl Upgrade {
     /// A watchdog's upgrade.
     pub fn dial(transport: Arc<dyn Transport>, endpoint: Endpoint, offer: HeaderMap) -> Self {
-        Self {
-            endpoint,
-            offer,
-            answer: HeaderMap::new(),
-            opening: Opening::Dial(transport),
-            meter: Meter::default(),
-        }
+        Self { endpoint, offer, answer: HeaderMap::new(), opening: Opening::Dial(transport), meter: Meter::default() }
     }
 
     /// A node's upgrade, after `offer` has been read from `incoming`.
     pub fn accept(incoming: Box<dyn Incoming>, endpoint: Endpoint, offer: HeaderMap) -> Self {
-        Self {
-            endpoint,
-            offer,
-            answer: HeaderMap::new(),
-            opening: Opening::Accept(incoming),
-            meter: Meter::default(),
-        }
+        Self { endpoint, offer, answer: HeaderMap::new(), opening: Opening::Accept(incoming), meter: Meter::default() }
     }
 
     /// Which end this is.

@@ -66,11 +66,7 @@ fn private_hosts_are_known_in_every_form() {
     for (hosts, verdict) in [(private, Err("it names a private host")), (public, Ok(()))] {
         for url in hosts.split(' ').map(|host| format!("HTTP://{host}:81/a?b")) {
             assert_eq!(Policy::default().check_playable(&url), verdict, "{url}");
-            assert_eq!(
-                Policy { allow_private_addresses: true }.check_playable(&url),
-                Ok(()),
-                "{url}"
-            );
+            assert_eq!(Policy { allow_private_addresses: true }.check_playable(&url), Ok(()), "{url}");
         }
     }
 }

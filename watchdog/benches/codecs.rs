@@ -23,22 +23,19 @@ const KINDS: [&str; 4] = ["refusal", "log line", "typical answer", "1 KB signed 
 const STREAM: usize = 200;
 
 fn sample(kind: &str) -> Message {
-    let noise =
-        |length| std::iter::repeat_with(fastrand::alphanumeric).take(length).collect::<String>();
+    let noise = |length| std::iter::repeat_with(fastrand::alphanumeric).take(length).collect::<String>();
     let answer = |url: String| {
         let fields = r#"{"action":"resolved","engine":"ytdlp","config":"default","container":"mp4","video_codec":"h264",
             "audio_codec":"aac","protocol":"http","audio_channels":2,"expires_at":"2099-01-01T00:00:00Z","resolved_height":720}"#;
         Message::parse(fields).unwrap().with("url", url).with("bytes_estimate", fastrand::u32(..))
     };
-    let settings: String =
-        ('a'..='z').map(|name| format!("&{name}_option=some%2Cvalue{}", name as u8)).collect();
+    let settings: String = ('a'..='z').map(|name| format!("&{name}_option=some%2Cvalue{}", name as u8)).collect();
     let message = match kind {
         "refusal" => Message::new("fallback_native").with("reason", "all_configs_failed"),
-        "log line" => Message::new("resolve_log")
-            .with("message", format!("{}: downloading the player's page", noise(11))),
-        "typical answer" => {
-            answer(format!("https://cdn.example/videos/{}/720.mp4?token={}", noise(11), noise(40)))
+        "log line" => {
+            Message::new("resolve_log").with("message", format!("{}: downloading the player's page", noise(11)))
         }
+        "typical answer" => answer(format!("https://cdn.example/videos/{}/720.mp4?token={}", noise(11), noise(40))),
         _ => answer(format!("https://cdn.example/stream?sig={}{settings}", noise(370))),
     };
     message.with("id", format!("{:032x}", fastrand::u128(..)))
@@ -47,13 +44,9 @@ fn sample(kind: &str) -> Message {
 /// A link with the compression layer on it, and that link's far end without.
 fn compressed_link() -> (Link, Link) {
     let ((link, far), endpoint): (_, Endpoint) = (pair(), "embedded:".parse().unwrap());
-    let headers = HeaderMap::from_iter([(
-        SEC_WEBSOCKET_EXTENSIONS,
-        HeaderValue::from_static("permessage-deflate"),
-    )]);
+    let headers = HeaderMap::from_iter([(SEC_WEBSOCKET_EXTENSIONS, HeaderValue::from_static("permessage-deflate"))]);
     let connection = Mutex::new(Some(Connection { endpoint: endpoint.clone(), headers, link }));
-    let inner =
-        Upgrader::from_fn(move |_| std::future::ready(Ok(lock(&connection).take().unwrap())));
+    let inner = Upgrader::from_fn(move |_| std::future::ready(Ok(lock(&connection).take().unwrap())));
     let upgrade = Upgrade::dial(Arc::new(Embedded::default()), endpoint, HeaderMap::new());
     (
         CompressionLayer::new(Default::default())
@@ -76,36 +69,26 @@ fn pass(frame: Frame, from: &mut Link, to: &mut Link) -> Frame {
 fn codecs(criterion: &mut Criterion) {
     let (layouts, mut table) = (Layouts::default(), String::new());
     for kind in KINDS {
-        let (messages, mut json_bytes): (Vec<_>, _) =
-            ((0..STREAM).map(|_| sample(kind)).collect(), None);
+        let (messages, mut json_bytes): (Vec<_>, _) = ((0..STREAM).map(|_| sample(kind)).collect(), None);
         for (name, codec) in CODECS {
-            let encode =
-                |message| Frame::new(codec.frame_kind(), codec.encode(message, &layouts).unwrap());
+            let encode = |message| Frame::new(codec.frame_kind(), codec.encode(message, &layouts).unwrap());
             let (plain, (mut sender, mut wire)): (Vec<_>, _) =
                 (messages.iter().map(encode).collect(), compressed_link());
-            let deflated: Vec<_> =
-                plain.iter().map(|frame| pass(frame.clone(), &mut sender, &mut wire)).collect();
-            let mean = |frames: &[Frame]| {
-                frames.iter().map(|frame| frame.payload.len()).sum::<usize>() / STREAM
-            };
+            let deflated: Vec<_> = plain.iter().map(|frame| pass(frame.clone(), &mut sender, &mut wire)).collect();
+            let mean = |frames: &[Frame]| frames.iter().map(|frame| frame.payload.len()).sum::<usize>() / STREAM;
             let (bytes, packed) = (mean(&plain), mean(&deflated));
-            let (smaller, saved) =
-                (100 - 100 * bytes / *json_bytes.get_or_insert(bytes), 100 - 100 * packed / bytes);
+            let (smaller, saved) = (100 - 100 * bytes / *json_bytes.get_or_insert(bytes), 100 - 100 * packed / bytes);
             table += &format!(
                 "{kind:16} {name:8} {bytes:5} B, {smaller:2}% under json; deflated {packed:4} B, {saved:2}% less\n"
             );
 
             let decode = |frame: &Frame| black_box(codec.decode(&frame.payload, &layouts).unwrap());
-            criterion.bench_function(&format!("{kind}/{name}"), |bencher| {
-                bencher.iter(|| decode(&plain[0]))
-            });
+            criterion.bench_function(&format!("{kind}/{name}"), |bencher| bencher.iter(|| decode(&plain[0])));
             criterion.bench_function(&format!("{kind}/{name} and inflate"), |bencher| {
                 bencher.iter_custom(|count| {
                     let (streams, start) = (count.div_ceil(STREAM as u64), Instant::now());
                     for (mut receiver, mut wire) in (0..streams).map(|_| compressed_link()) {
-                        deflated.iter().for_each(|frame| {
-                            drop(decode(&pass(frame.clone(), &mut wire, &mut receiver)))
-                        });
+                        deflated.iter().for_each(|frame| drop(decode(&pass(frame.clone(), &mut wire, &mut receiver))));
                     }
                     start.elapsed().mul_f64(count as f64 / (streams * STREAM as u64) as f64)
                 });
@@ -120,9 +103,7 @@ fn codecs(criterion: &mut Criterion) {
 #[tokio::main(flavor = "current_thread")]
 async fn handshakes() {
     let folder = tempfile::tempdir().unwrap();
-    let settings = Settings::default()
-        .with_flag("node.engines", "direct")
-        .with_flag("state_dir", folder.path());
+    let settings = Settings::default().with_flag("node.engines", "direct").with_flag("state_dir", folder.path());
     let stack = WatchdogStack::compose(&Setup::new(settings, |_| {}).unwrap()).unwrap();
     let (running, dialler) = stack.start_undialled().await.unwrap();
     let mut frames = dialler.context().monitor.tap();
@@ -142,9 +123,7 @@ async fn handshakes() {
 
 fn main() {
     fastrand::seed(1);
-    let brief = Criterion::default()
-        .warm_up_time(Duration::from_millis(300))
-        .measurement_time(Duration::from_secs(1));
+    let brief = Criterion::default().warm_up_time(Duration::from_millis(300)).measurement_time(Duration::from_secs(1));
     codecs(&mut brief.configure_from_args());
     handshakes();
 }

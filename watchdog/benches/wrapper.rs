@@ -45,11 +45,7 @@ fn main() -> Result<()> {
     let mut cases = [
         ("a program that does nothing", call("yt-dlp-og", &pipe), String::new()),
         ("a cached answer", call("yt-dlp", &pipe), format!("{video}\n")),
-        (
-            "no watchdog, then that program",
-            call("yt-dlp", &pipe.with_extension("no")),
-            String::new(),
-        ),
+        ("no watchdog, then that program", call("yt-dlp", &pipe.with_extension("no")), String::new()),
     ];
     let began = Instant::now();
     while cases[1].1.output()?.stdout.is_empty() {
@@ -63,10 +59,7 @@ fn main() -> Result<()> {
             let began = Instant::now();
             let output = command.output()?;
             times.push(began.elapsed());
-            ensure!(
-                output.status.success() && output.stdout == expected.as_bytes(),
-                "{name} failed"
-            );
+            ensure!(output.status.success() && output.stdout == expected.as_bytes(), "{name} failed");
         }
     }
     let medians = times.map(|mut times| times.select_nth_unstable(ROUNDS / 2).1.as_secs_f64());

@@ -23,15 +23,8 @@ const HARMLESS_FLAGS: [&str; 17] = [
     "--simulate",
     "--skip-download",
 ];
-const HARMLESS_WITH_VALUE: [&str; 7] = [
-    "-R",
-    "--cache-dir",
-    "--encoding",
-    "--exp-allow",
-    "--retries",
-    "--socket-timeout",
-    "--wild-allow",
-];
+const HARMLESS_WITH_VALUE: [&str; 7] =
+    ["-R", "--cache-dir", "--encoding", "--exp-allow", "--retries", "--socket-timeout", "--wild-allow"];
 
 /// A call that a watchdog can answer: `-g` with one URL.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,8 +45,7 @@ impl Call {
             if word == "--" {
                 urls.extend(&mut words);
             } else if word.starts_with("--") {
-                let (name, attached) =
-                    word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
+                let (name, attached) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
                 if takes_value(name) {
                     options.take_value(name, attached.or_else(|| words.next())?);
                 } else {
@@ -112,11 +104,7 @@ impl<'a> Options<'a> {
     }
 
     /// Short options run together, as in `-gf best` and `-fbest`.
-    fn take_letters(
-        &mut self,
-        letters: &'a str,
-        words: &mut impl Iterator<Item = &'a str>,
-    ) -> Option<()> {
+    fn take_letters(&mut self, letters: &'a str, words: &mut impl Iterator<Item = &'a str>) -> Option<()> {
         for (at, letter) in letters.char_indices() {
             let name = format!("-{letter}");
             if takes_value(&name) {

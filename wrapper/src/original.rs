@@ -46,13 +46,8 @@ pub struct Outcome {
 }
 
 /// If the original cannot be started, the error also gives the watchdog's `refusal`.
-pub fn start(
-    folder: &Path,
-    arguments: &[OsString],
-    refusal: Option<String>,
-) -> io::Result<Running> {
-    let started = command(folder, arguments)
-        .and_then(|mut command| spawn(folder, command.stderr(Stdio::piped())));
+pub fn start(folder: &Path, arguments: &[OsString], refusal: Option<String>) -> io::Result<Running> {
+    let started = command(folder, arguments).and_then(|mut command| spawn(folder, command.stderr(Stdio::piped())));
     started.map(Running).map_err(|error| match refusal {
         Some(refusal) => io::Error::other(format!("{error} The watchdog said: {refusal}")),
         None => error,
@@ -131,8 +126,7 @@ fn end_with_this_process(child: &Child) {
     use windows_sys::Win32::System::JobObjects::*;
 
     let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
-    limits.BasicLimitInformation.LimitFlags =
-        JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK;
+    limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK;
     // SAFETY: `limits` is of the class and size given, and `child` owns its handle. If the job cannot be made,
     // the other two calls fail on the null handle, and the original still runs.
     unsafe {

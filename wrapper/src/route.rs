@@ -27,10 +27,9 @@ impl Route {
     /// noted in the folder, else the default for `MESHDOG_STATE_DIR`.
     pub fn from_env(folder: &Path) -> Self {
         let variable = |name| env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
-        let pipe =
-            variable("MESHDOG_PIPE__PATH").or_else(|| Self::noted_pipe(folder)).unwrap_or_else(
-                || paths::pipe(&variable("MESHDOG_STATE_DIR").unwrap_or_else(paths::state_dir)),
-            );
+        let pipe = variable("MESHDOG_PIPE__PATH")
+            .or_else(|| Self::noted_pipe(folder))
+            .unwrap_or_else(|| paths::pipe(&variable("MESHDOG_STATE_DIR").unwrap_or_else(paths::state_dir)));
         Self { pipe, folder: folder.into() }
     }
 

@@ -46,9 +46,7 @@ pub fn ask(route: Route, call: &Call, patience: Duration) -> Option<Reply> {
     let answer = serde_json::from_str(&line).ok().filter(|answer: &Answer| answer.id == id)?;
     match &*answer.action {
         "resolved" => answer.url.filter(|url| is_playable(url)).map(Reply::Playable),
-        "fallback_native" => {
-            Some(Reply::Refused(Refusal { route, asked, url: call.url.clone(), answer }))
-        }
+        "fallback_native" => Some(Reply::Refused(Refusal { route, asked, url: call.url.clone(), answer })),
         _ => None,
     }
 }
@@ -65,9 +63,7 @@ impl Refusal {
     }
 
     pub fn report_failure(&self, exit_code: Option<i32>, preview: &str) {
-        self.send(
-            json!({"action": "wrapper_og_failed", "exit_code": exit_code, "error_preview": preview}),
-        );
+        self.send(json!({"action": "wrapper_og_failed", "exit_code": exit_code, "error_preview": preview}));
     }
 
     fn send(&self, mut notice: Value) {
@@ -110,9 +106,7 @@ mod tests {
         let hanging = std::thread::spawn(move || {
             let (mut stream, mut nonces) = (listener.accept().unwrap().0, [Nonce::default(); 2]);
             stream.read_exact(&mut nonces[0]).unwrap();
-            stream
-                .write_all(&[&nonces[1][..], &port.prove(End::Watchdog, nonces)].concat())
-                .unwrap();
+            stream.write_all(&[&nonces[1][..], &port.prove(End::Watchdog, nonces)].concat()).unwrap();
             stream.read_exact(&mut [0; 64]).unwrap();
             stream
         });

@@ -5,11 +5,7 @@ use meshdog_core::{Codec, Layouts, Message, NoOptions, Registry, Result};
 
 /// Registers the format `cbor`.
 pub fn register(registry: &mut Registry) {
-    registry.codec(
-        "cbor",
-        "CBOR arrays (experimental; offered only when configured)",
-        |_: NoOptions, _| Ok(Cbor),
-    );
+    registry.codec("cbor", "CBOR arrays (experimental; offered only when configured)", |_: NoOptions, _| Ok(Cbor));
 }
 
 /// CBOR arrays in Binary frames, with the same layouts as MessagePack.
@@ -25,9 +21,7 @@ impl Codec for Cbor {
     fn decode(&self, payload: &[u8], layouts: &Layouts) -> Result<Message> {
         match ciborium::from_reader(payload) {
             Ok(row) => layouts.message(&row),
-            Err(error) => {
-                layouts.message(&ciborium::from_reader(&*null_unassigned(payload).ok_or(error)?)?)
-            }
+            Err(error) => layouts.message(&ciborium::from_reader(&*null_unassigned(payload).ok_or(error)?)?),
         }
     }
 }
@@ -65,16 +59,12 @@ mod tests {
     #[test]
     fn a_message_is_a_definite_array() {
         let message = Message::new("resolve_log").with("id", "a");
-        assert_eq!(
-            Cbor.encode(&message, &Layouts::default()).unwrap(),
-            b"\x83\x6bresolve_log\x61a\xf6"
-        );
+        assert_eq!(Cbor.encode(&message, &Layouts::default()).unwrap(), b"\x83\x6bresolve_log\x61a\xf6");
     }
 
     #[test]
     fn tags_and_indefinite_lengths_are_read() {
-        let (self_described, chunked_id, tagged_text) =
-            (b"\xd9\xd9\xf7", b"\x7f\x61a\x61b\xff", b"\xc0\x61m");
+        let (self_described, chunked_id, tagged_text) = (b"\xd9\xd9\xf7", b"\x7f\x61a\x61b\xff", b"\xc0\x61m");
         let (bignum, bytes, simple_values, odd_keys) =
             (b"\xc2\x49\x01\0\0\0\0\0\0\0\0", b"\x41\xff", b"\xf7\xe0\xf8\x63", b"\xa1\x01\x02");
         let parts: [&[u8]; _] = [
@@ -88,10 +78,7 @@ mod tests {
             odd_keys,
             b"\xff",
         ];
-        assert_eq!(
-            decode(&parts).unwrap().as_json(),
-            r#"{"action":"resolve_log","id":"ab","message":"m"}"#
-        );
+        assert_eq!(decode(&parts).unwrap().as_json(), r#"{"action":"resolve_log","id":"ab","message":"m"}"#);
     }
 
     #[test]

@@ -5,11 +5,7 @@ use meshdog_core::{Codec, FrameKind, Layouts, Message, NoOptions, Registry, Resu
 
 /// Registers the format `json`.
 pub fn register(registry: &mut Registry) {
-    registry.codec(
-        BASELINE_FORMAT,
-        "JSON objects in Text frames, which every peer reads",
-        |_: NoOptions, _| Ok(Json),
-    );
+    registry.codec(BASELINE_FORMAT, "JSON objects in Text frames, which every peer reads", |_: NoOptions, _| Ok(Json));
 }
 
 /// JSON objects in Text frames. A [`Message`] is already held that way, so no layout is needed.

@@ -4,11 +4,7 @@ use meshdog_core::{Codec, Layouts, Message, NoOptions, Registry, Result};
 
 /// Registers the format `msgpack`.
 pub fn register(registry: &mut Registry) {
-    registry.codec(
-        "msgpack",
-        "MessagePack arrays, the binary format of protocol v3.1",
-        |_: NoOptions, _| Ok(Msgpack),
-    );
+    registry.codec("msgpack", "MessagePack arrays, the binary format of protocol v3.1", |_: NoOptions, _| Ok(Msgpack));
 }
 
 /// MessagePack arrays in Binary frames.
@@ -42,8 +38,7 @@ mod tests {
     #[test]
     fn resolved_has_the_pinned_bytes() {
         let pinned = [&[0x9d, 0xa1, 0x52, 0xa1, 0x49, 0xa1, 0x55][..], &[0xc0; 10]].concat();
-        let (layouts, message) =
-            (Layouts::default(), Message::new("R").with("id", "I").with("url", "U"));
+        let (layouts, message) = (Layouts::default(), Message::new("R").with("id", "I").with("url", "U"));
         let layout = layouts.get("resolved").unwrap();
         assert_eq!(rmp_serde::to_vec(&layout.row(&message)).unwrap(), pinned);
         assert_eq!(layout.message(&rmp_serde::from_slice(&pinned).unwrap()), message);
@@ -54,9 +49,7 @@ mod tests {
         let (bytes, timestamp, nan): (&[u8], &[u8], &[u8]) =
             (b"\xc4\x01\xff", b"\xd6\xff\0\0\0\0", b"\xca\x7f\xc0\0\0");
         let (odd_keys, bad_text) = (b"\x82\x01\x02\x91\xc3\xc0", b"\xa1\xff");
-        let message =
-            decode(&[b"\x98\xabresolve_log\xa1a\xa1m", bytes, timestamp, nan, odd_keys, bad_text])
-                .unwrap();
+        let message = decode(&[b"\x98\xabresolve_log\xa1a\xa1m", bytes, timestamp, nan, odd_keys, bad_text]).unwrap();
         assert_eq!(message.as_json(), r#"{"action":"resolve_log","id":"a","message":"m"}"#);
     }
 

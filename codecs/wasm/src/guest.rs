@@ -4,8 +4,8 @@ use crate::{Options, fault};
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use meshdog_core::protocol::MAX_MESSAGE_BYTES;
 use wasmi::{
-    CompilationMode, Config, Engine, Instance, Memory, Module, Store, StoreLimits,
-    StoreLimitsBuilder, TrapCode, TypedFunc, WasmParams, WasmResults,
+    CompilationMode, Config, Engine, Instance, Memory, Module, Store, StoreLimits, StoreLimitsBuilder, TrapCode,
+    TypedFunc, WasmParams, WasmResults,
 };
 
 const ABI_VERSION: u32 = 1;

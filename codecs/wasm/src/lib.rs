@@ -73,12 +73,7 @@ impl WasmCodec {
     }
 
     /// Has a guest convert `input`, and hands its output to `read`. An instance is not used again after a fault.
-    fn convert<T>(
-        &self,
-        direction: Direction,
-        input: &[u8],
-        read: impl FnOnce(&[u8]) -> Result<T>,
-    ) -> Result<T> {
+    fn convert<T>(&self, direction: Direction, input: &[u8], read: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
         let idle = lock(&self.idle).pop();
         let mut guest = idle.map_or_else(|| self.program.start().map_err(fault), Ok)?;
         let fuel = self.program.fuel_for(input.len());

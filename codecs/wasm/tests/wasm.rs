@@ -52,10 +52,7 @@ fn the_example_guest_keeps_the_codec_contract() {
 
     let large = Message::new("resolved").with("url", "u".repeat(500_000));
     let payload = codec.encode(&large, &Layouts::default()).unwrap();
-    assert!(
-        codec.decode(&payload, &Layouts::default()).unwrap() == large,
-        "fuel grows with the input"
-    );
+    assert!(codec.decode(&payload, &Layouts::default()).unwrap() == large, "fuel grows with the input");
 }
 
 #[test]
@@ -64,9 +61,7 @@ fn the_tutorial_shows_the_example_as_it_is() {
         let text = std::fs::read_to_string(format!("{}/../../{path}", env!("CARGO_MANIFEST_DIR")));
         text.unwrap().replace('\r', "")
     };
-    for file in
-        ["Cargo.toml", "src/lib.rs", "src/abi.rs"].map(|it| format!("examples/wasm-codec/{it}"))
-    {
+    for file in ["Cargo.toml", "src/lib.rs", "src/abi.rs"].map(|it| format!("examples/wasm-codec/{it}")) {
         assert!(read("docs/wasm.md").contains(&read(&file)), "{file}");
     }
 }

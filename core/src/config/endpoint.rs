@@ -68,12 +68,7 @@ impl TryFrom<String> for Endpoint {
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "{}{}",
-            &self.0[..Position::BeforeUsername],
-            &self.0[Position::BeforeHost..Position::AfterPath]
-        )
+        write!(f, "{}{}", &self.0[..Position::BeforeUsername], &self.0[Position::BeforeHost..Position::AfterPath])
     }
 }
 

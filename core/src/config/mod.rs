@@ -25,8 +25,7 @@ pub struct Settings(Figment);
 impl Settings {
     /// Adds a TOML file, which must exist.
     pub fn with_file(self, path: &Path) -> Result<Self> {
-        let text = std::fs::read_to_string(path)
-            .map_err(|error| anyhow!("cannot read {}: {error}", path.display()))?;
+        let text = std::fs::read_to_string(path).map_err(|error| anyhow!("cannot read {}: {error}", path.display()))?;
         check_syntax(&text).map_err(|error| anyhow!("{}: {error}", path.display()))?;
         Ok(Self(self.0.merge(Toml::file_exact(std::path::absolute(path)?))))
     }
@@ -49,8 +48,7 @@ impl Settings {
 
     /// Adds `key=value` from the command line. The value is read as an environment variable's is.
     pub fn with_assignment(self, assignment: &str) -> Result<Self> {
-        let (key, value) =
-            assignment.split_once('=').ok_or_else(|| anyhow!("`{assignment}` is not KEY=VALUE"))?;
+        let (key, value) = assignment.split_once('=').ok_or_else(|| anyhow!("`{assignment}` is not KEY=VALUE"))?;
         let Ok(value) = value.trim().parse::<Value>();
         Ok(self.with_flag(key.trim(), value))
     }
@@ -67,14 +65,7 @@ impl Settings {
 
     /// The keys of the table at `key`.
     pub fn keys(&self, key: &str) -> Vec<String> {
-        self.0
-            .find_value(key)
-            .ok()
-            .and_then(Value::into_dict)
-            .map(Dict::into_keys)
-            .into_iter()
-            .flatten()
-            .collect()
+        self.0.find_value(key).ok().and_then(Value::into_dict).map(Dict::into_keys).into_iter().flatten().collect()
     }
 
     /// An error about the value at `key`, which says where that was set.

@@ -11,8 +11,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub const BACKSLASH_HINT: &str =
-    "; put a Windows path in 'single quotes', where a backslash is not an escape";
+pub const BACKSLASH_HINT: &str = "; put a Windows path in 'single quotes', where a backslash is not an escape";
 
 /// The options of a plugin that has none.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -41,8 +40,7 @@ impl std::str::FromStr for Span {
 
     fn from_str(text: &str) -> Result<Self> {
         const EXAMPLE: &str = r#"write it like "500ms", "45s" or "2h""#;
-        let length = humantime::parse_duration(text.trim())
-            .map_err(|error| anyhow!("`{text}`: {error}; {EXAMPLE}"))?;
+        let length = humantime::parse_duration(text.trim()).map_err(|error| anyhow!("`{text}`: {error}; {EXAMPLE}"))?;
         ensure!(!length.is_zero(), "a duration must be more than zero; {EXAMPLE}");
         ensure!(length <= Duration::from_hours(24 * 366), "`{text}` is more than a year");
         Ok(Self(length))
@@ -170,20 +168,11 @@ impl TryFrom<RelativePathBuf> for UserPath {
     fn try_from(path: RelativePathBuf) -> Result<Self> {
         let written = path.original().to_string_lossy();
         ensure!(!written.trim().is_empty(), "the path is empty");
-        ensure!(
-            !written.contains(char::is_control),
-            "{written:?} holds a control character{BACKSLASH_HINT}"
-        );
-        let has_drive =
-            matches!(written.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z', b':', b'\\' | b'/', ..]);
-        ensure!(
-            cfg!(windows) || !has_drive,
-            "`{written}` is a Windows path, and this is not Windows"
-        );
+        ensure!(!written.contains(char::is_control), "{written:?} holds a control character{BACKSLASH_HINT}");
+        let has_drive = matches!(written.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z', b':', b'\\' | b'/', ..]);
+        ensure!(cfg!(windows) || !has_drive, "`{written}` is a Windows path, and this is not Windows");
         let whole = match path.original().strip_prefix("~") {
-            Ok(rest) => {
-                std::env::home_dir().context("`~` is used, but there is no home folder")?.join(rest)
-            }
+            Ok(rest) => std::env::home_dir().context("`~` is used, but there is no home folder")?.join(rest),
             Err(_) => path.relative(),
         };
         Ok(Self(std::path::absolute(whole)?))
@@ -246,11 +235,10 @@ struct SecretSource {
 impl SecretSource {
     fn read(self) -> Result<String> {
         match (self.file, self.env) {
-            (Some(file), None) => std::fs::read_to_string(&*file)
-                .map_err(|error| anyhow!("cannot read {}: {error}", file.display())),
-            (None, Some(name)) => {
-                std::env::var(&name).map_err(|_| anyhow!("the variable {name} is not set"))
+            (Some(file), None) => {
+                std::fs::read_to_string(&*file).map_err(|error| anyhow!("cannot read {}: {error}", file.display()))
             }
+            (None, Some(name)) => std::env::var(&name).map_err(|_| anyhow!("the variable {name} is not set")),
             _ => bail!("give either `file` or `env`"),
         }
     }
@@ -264,16 +252,10 @@ impl<'de> Visitor<'de> for SecretSource {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Secret, E> {
-        Some(Secret::from(text))
-            .filter(|secret| !secret.0.is_empty())
-            .ok_or_else(|| E::custom("the secret is empty"))
+        Some(Secret::from(text)).filter(|secret| !secret.0.is_empty()).ok_or_else(|| E::custom("the secret is empty"))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Secret, A::Error> {
-        self.visit_str(
-            &Self::deserialize(MapAccessDeserializer::new(table))?
-                .read()
-                .map_err(de::Error::custom)?,
-        )
+        self.visit_str(&Self::deserialize(MapAccessDeserializer::new(table))?.read().map_err(de::Error::custom)?)
     }
 }

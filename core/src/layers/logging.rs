@@ -43,18 +43,11 @@ impl Line {
 
     fn write(&mut self, outcome: &str, source: &str, why: Option<&str>) {
         let Some(request) = self.request.take() else { return };
-        let (url, player) = (
-            request.message().str("url").unwrap_or_default(),
-            request.message().str("player").unwrap_or("-".into()),
-        );
-        let (host, tenths) =
-            (host_of(&url).unwrap_or("-"), request.received.elapsed().as_micros() as u64 / 100);
+        let (url, player) =
+            (request.message().str("url").unwrap_or_default(), request.message().str("player").unwrap_or("-".into()));
+        let (host, tenths) = (host_of(&url).unwrap_or("-"), request.received.elapsed().as_micros() as u64 / 100);
         let (gap, why) = why.map_or(("", ""), |why| ("  ", why));
-        info!(
-            "{host}  {player}  {outcome}  {source}  {}.{} ms{gap}{why}",
-            tenths / 10,
-            tenths % 10
-        );
+        info!("{host}  {player}  {outcome}  {source}  {}.{} ms{gap}{why}", tenths / 10, tenths % 10);
     }
 }
 
@@ -75,8 +68,7 @@ impl Layer<Upgrader> for LinkLoggingLayer {
         inner.wrap(|upgrade: Upgrade, inner| async move {
             let (role, endpoint) = (upgrade.role(), upgrade.endpoint.clone());
             let upgraded = inner.handle(upgrade).await;
-            let connection =
-                upgraded.inspect_err(|error| debug!("[link] {endpoint}: no upgrade: {error:#}"))?;
+            let connection = upgraded.inspect_err(|error| debug!("[link] {endpoint}: no upgrade: {error:#}"))?;
             let extensions = connection.headers.get(http::header::SEC_WEBSOCKET_EXTENSIONS);
             let extensions = extensions.and_then(|value| value.to_str().ok()).unwrap_or("<none>");
             debug!("[link] {endpoint}: upgraded, role={role:?} extensions={extensions}");
@@ -100,21 +92,13 @@ impl FrameFilter for FrameLog {
 
     fn incoming(&mut self, frame: Frame) -> Result<Frame> {
         self.received += 1;
-        trace!(
-            "[link] {}: received {:?}, {} bytes",
-            self.endpoint,
-            frame.kind,
-            frame.payload.len()
-        );
+        trace!("[link] {}: received {:?}, {} bytes", self.endpoint, frame.kind, frame.payload.len());
         Ok(frame)
     }
 }
 
 impl Drop for FrameLog {
     fn drop(&mut self) {
-        debug!(
-            "[link] {}: closed after sending {} frames and receiving {}",
-            self.endpoint, self.sent, self.received
-        );
+        debug!("[link] {}: closed after sending {} frames and receiving {}", self.endpoint, self.sent, self.received);
     }
 }

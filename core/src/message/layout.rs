@@ -28,8 +28,7 @@ impl Layout {
     /// `row` as a message. A short row leaves the last fields out, and slots past the known ones are skipped.
     pub fn message(&self, row: &Row) -> Message {
         let mut message = Message::with_capacity(row.text_len() + 16 * self.0.len());
-        for (name, value) in self.slots().zip(row.slots()).filter(|&(_, value)| value != json::NULL)
-        {
+        for (name, value) in self.slots().zip(row.slots()).filter(|&(_, value)| value != json::NULL) {
             message.append(name, |text| text.push_str(value));
         }
         message
@@ -49,13 +48,7 @@ impl Default for Layouts {
             (action::FALLBACK_NATIVE, "action id reason public_message"),
             (action::RESOLVE_LOG, "action id message"),
         ];
-        Self(
-            layouts
-                .map(|(action, slots)| {
-                    (action.into(), Layout(slots.split(' ').map(Cow::from).collect()))
-                })
-                .into(),
-        )
+        Self(layouts.map(|(action, slots)| (action.into(), Layout(slots.split(' ').map(Cow::from).collect()))).into())
     }
 }
 
@@ -73,17 +66,11 @@ impl Layouts {
     /// Gives `action` a slot for each of `fields`, after those that it has: a layout only grows at its end.
     /// A new action starts with the slot `action`.
     pub fn add(&mut self, action: &str, fields: &[impl AsRef<str>]) -> Result<()> {
-        ensure!(
-            !action::CONTROL.contains(&action),
-            "`{action}` always travels as JSON, so it has no layout"
-        );
-        let layout =
-            self.0.entry(action.to_owned().into()).or_insert_with(|| Layout(vec!["action".into()]));
+        ensure!(!action::CONTROL.contains(&action), "`{action}` always travels as JSON, so it has no layout");
+        let layout = self.0.entry(action.to_owned().into()).or_insert_with(|| Layout(vec!["action".into()]));
         for field in fields.iter().map(AsRef::as_ref) {
             if layout.slots().any(|slot| slot == field) {
-                bail!(
-                    "`{action}` already has a slot for `{field}`; list only the fields that follow"
-                );
+                bail!("`{action}` already has a slot for `{field}`; list only the fields that follow");
             }
             ensure!(layout.0.len() < MAX_FIELDS, "`{action}` has more than {MAX_FIELDS} slots");
             layout.0.push(field.to_owned().into());
@@ -94,19 +81,12 @@ impl Layouts {
     /// `message` as an array, in the layout of its action.
     pub fn row(&self, message: &Message) -> Result<Row> {
         let action = message.action();
-        Ok(self
-            .get(&action)
-            .with_context(|| format!("`{action}` has no array layout"))?
-            .row(message))
+        Ok(self.get(&action).with_context(|| format!("`{action}` has no array layout"))?.row(message))
     }
 
     /// `row` as a message. Without a layout, as for a control frame, only the action is read.
     pub fn message(&self, row: &Row) -> Result<Message> {
-        let action = row
-            .slots()
-            .next()
-            .and_then(json::string)
-            .context("the array does not start with an action")?;
+        let action = row.slots().next().and_then(json::string).context("the array does not start with an action")?;
         Ok(self.get(&action).map_or_else(|| Message::new(&action), |layout| layout.message(row)))
     }
 }

@@ -51,9 +51,7 @@ impl Message {
 
     /// A `fallback_native` answer, still without an `id`.
     pub fn refusal(reason: &str, public_message: &str) -> Self {
-        Self::new(action::FALLBACK_NATIVE)
-            .with_str("reason", reason)
-            .with_str("public_message", public_message)
+        Self::new(action::FALLBACK_NATIVE).with_str("reason", reason).with_str("public_message", public_message)
     }
 
     fn with_capacity(bytes: usize) -> Self {
@@ -172,8 +170,7 @@ impl Message {
         let gap = with_comma.len();
         self.text.drain(with_comma);
         for later in &mut self.fields[index..] {
-            (later.start, later.colon, later.end) =
-                (later.start - gap, later.colon - gap, later.end - gap);
+            (later.start, later.colon, later.end) = (later.start - gap, later.colon - gap, later.end - gap);
         }
     }
 
@@ -264,9 +261,7 @@ impl fmt::Debug for Message {
 /// For serde_json only. Other formats take a [`Row`].
 impl Serialize for Message {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serde_json::from_str::<&RawValue>(&self.text)
-            .map_err(serde::ser::Error::custom)?
-            .serialize(serializer)
+        serde_json::from_str::<&RawValue>(&self.text).map_err(serde::ser::Error::custom)?.serialize(serializer)
     }
 }
 
@@ -282,9 +277,7 @@ impl<'de> Visitor<'de> for Message {
         while let Some(name) = map.next_key_seed(FieldName)? {
             count += 1;
             let value: &RawValue = map.next_value()?;
-            check_count(count)
-                .and_then(|()| self.read_field(&name, value.get()))
-                .map_err(de::Error::custom)?;
+            check_count(count).and_then(|()| self.read_field(&name, value.get())).map_err(de::Error::custom)?;
         }
         Ok(self)
     }
@@ -302,7 +295,6 @@ impl<'de> DeserializeSeed<'de> for FieldName {
     type Value = Cow<'de, str>;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-        json::string(<&RawValue>::deserialize(deserializer)?.get())
-            .ok_or_else(|| de::Error::custom("a bad field name"))
+        json::string(<&RawValue>::deserialize(deserializer)?.get()).ok_or_else(|| de::Error::custom("a bad field name"))
     }
 }

@@ -45,9 +45,7 @@ impl Serialize for Row {
         for slot in self.slots() {
             match json::string(slot) {
                 Some(text) => array.serialize_element(&text)?,
-                None => array.serialize_element(
-                    &serde_json::from_str::<Value>(slot).map_err(ser::Error::custom)?,
-                )?,
+                None => array.serialize_element(&serde_json::from_str::<Value>(slot).map_err(ser::Error::custom)?)?,
             }
         }
         array.end()
@@ -93,9 +91,7 @@ impl JsonWriter<'_> {
 
     fn nested<E: de::Error>(&mut self) -> Result<JsonWriter<'_>, E> {
         match self.depth {
-            MAX_DEPTH.. => {
-                Err(E::custom(format_args!("a value is nested more than {MAX_DEPTH} deep")))
-            }
+            MAX_DEPTH.. => Err(E::custom(format_args!("a value is nested more than {MAX_DEPTH} deep"))),
             depth => Ok(JsonWriter { out: self.out, depth: depth + 1 }),
         }
     }

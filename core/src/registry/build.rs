@@ -3,9 +3,7 @@
 use super::{BoxLayer, Build, BuildCache, Entry, Kind, Registry};
 use crate::config::Name;
 use crate::extension::Prototype;
-use crate::{
-    Cache, Codec, Companion, Context, Dialler, Endpoint, Engine, Resolver, Result, Shelf, Transport,
-};
+use crate::{Cache, Codec, Companion, Context, Dialler, Endpoint, Engine, Resolver, Result, Shelf, Transport};
 use crate::{Upgrade, Upgrader};
 use anyhow::Context as _;
 use std::collections::BTreeSet;
@@ -86,13 +84,8 @@ impl Registry {
         for entry in self.of_kind(Kind::Codec) {
             for format in entry.build::<Formats>(context)? {
                 if let Some(twin) = formats.iter().find(|other| other.name == format.name) {
-                    let problem = format!(
-                        "the format `{}` already comes from the plugin {}",
-                        twin.name, twin.plugin
-                    );
-                    return Err(self
-                        .settings
-                        .mistake(&format!("plugins.{}", format.plugin), problem));
+                    let problem = format!("the format `{}` already comes from the plugin {}", twin.name, twin.plugin);
+                    return Err(self.settings.mistake(&format!("plugins.{}", format.plugin), problem));
                 }
                 formats.push(format);
             }
@@ -103,33 +96,21 @@ impl Registry {
     /// The formats among `all` that `names` picks.
     pub fn pick_formats(&self, key: &str, names: &[Name], all: &Formats) -> Result<Formats> {
         self.check_distinct(key, names)?;
-        let unknown =
-            |name| self.unknown(key, "format", name, all.iter().map(|format| &*format.name));
-        let find = |name| {
-            all.iter().find(|format| format.name == name).cloned().ok_or_else(|| unknown(name))
-        };
+        let unknown = |name| self.unknown(key, "format", name, all.iter().map(|format| &*format.name));
+        let find = |name| all.iter().find(|format| format.name == name).cloned().ok_or_else(|| unknown(name));
         names.iter().map(|name| find(&**name)).collect()
     }
 
     /// The transports that `endpoints` need.
-    pub fn transports(
-        &self,
-        key: &str,
-        endpoints: &[Endpoint],
-        context: &Context,
-    ) -> Result<Transports> {
+    pub fn transports(&self, key: &str, endpoints: &[Endpoint], context: &Context) -> Result<Transports> {
         let mut built = Transports::default();
         for endpoint in endpoints {
             if built.get(endpoint).is_ok() {
                 continue;
             }
             let schemes = self.plugins().flat_map(|plugin| plugin.schemes.iter().copied());
-            let entry = self
-                .entries
-                .iter()
-                .rfind(|entry| entry.plugin.schemes.contains(&endpoint.scheme()));
-            let entry =
-                entry.ok_or_else(|| self.unknown(key, "scheme", endpoint.scheme(), schemes))?;
+            let entry = self.entries.iter().rfind(|entry| entry.plugin.schemes.contains(&endpoint.scheme()));
+            let entry = entry.ok_or_else(|| self.unknown(key, "scheme", endpoint.scheme(), schemes))?;
             built.0.push((entry.plugin.schemes, entry.build(context)?));
         }
         Ok(built)
@@ -141,34 +122,23 @@ impl Registry {
     }
 
     /// The request layers called `names`, outermost first. Only a watchdog has sessions for the last to wrap.
-    pub fn request_layers(
-        &self,
-        key: &str,
-        names: &[Name],
-        has_sessions: bool,
-        context: &Context,
-    ) -> Result<Layers> {
+    pub fn request_layers(&self, key: &str, names: &[Name], has_sessions: bool, context: &Context) -> Result<Layers> {
         let wraps_sessions = |entry: &Entry| entry.build.is::<Build<BoxLayer<Dialler, Resolver>>>();
         let mut entries = self.find(Kind::RequestLayer, key, names)?;
         let last = entries.pop_if(|entry| has_sessions && wraps_sessions(entry));
         if let Some(misplaced) = entries.iter().find(|entry| wraps_sessions(entry)) {
-            let problem =
-                format!("`{}` can only come last in layers.request", misplaced.plugin.name);
+            let problem = format!("`{}` can only come last in layers.request", misplaced.plugin.name);
             return Err(self.settings.mistake(key, problem));
         }
         Ok(Layers {
-            outermost_first: entries
-                .iter()
-                .map(|entry| entry.build(context))
-                .collect::<Result<_>>()?,
+            outermost_first: entries.iter().map(|entry| entry.build(context)).collect::<Result<_>>()?,
             over_sessions: last.map(|entry| entry.build(context)).transpose()?,
         })
     }
 
     /// The link layers called `names`, outermost first, around the transport.
     pub fn link_layers(&self, key: &str, names: &[Name], context: &Context) -> Result<Upgrader> {
-        let (_, layers): (Vec<_>, Vec<_>) =
-            self.named(Kind::LinkLayer, key, names, context)?.into_iter().unzip();
+        let (_, layers): (Vec<_>, Vec<_>) = self.named(Kind::LinkLayer, key, names, context)?.into_iter().unzip();
         Ok(fold(&layers, Upgrader::from_fn(Upgrade::complete)))
     }
 
@@ -178,36 +148,17 @@ impl Registry {
     }
 
     /// The engines called `names`.
-    pub fn engines(
-        &self,
-        key: &str,
-        names: &[Name],
-        context: &Context,
-    ) -> Result<Named<Arc<dyn Engine>>> {
+    pub fn engines(&self, key: &str, names: &[Name], context: &Context) -> Result<Named<Arc<dyn Engine>>> {
         self.named(Kind::Engine, key, names, context)
     }
 
     /// The companions called `names`.
-    pub fn companions(
-        &self,
-        key: &str,
-        names: &[Name],
-        context: &Context,
-    ) -> Result<Named<Arc<dyn Companion>>> {
+    pub fn companions(&self, key: &str, names: &[Name], context: &Context) -> Result<Named<Arc<dyn Companion>>> {
         self.named(Kind::Companion, key, names, context)
     }
 
-    fn named<T: 'static>(
-        &self,
-        kind: Kind,
-        key: &str,
-        names: &[Name],
-        context: &Context,
-    ) -> Result<Named<T>> {
-        self.find(kind, key, names)?
-            .iter()
-            .map(|entry| Ok((entry.plugin.name, entry.build(context)?)))
-            .collect()
+    fn named<T: 'static>(&self, kind: Kind, key: &str, names: &[Name], context: &Context) -> Result<Named<T>> {
+        self.find(kind, key, names)?.iter().map(|entry| Ok((entry.plugin.name, entry.build(context)?))).collect()
     }
 
     fn find(&self, kind: Kind, key: &str, names: &[Name]) -> Result<Vec<&Entry>> {
@@ -216,8 +167,7 @@ impl Registry {
     }
 
     fn find_one(&self, kind: Kind, key: &str, name: &str) -> Result<&Entry> {
-        let unknown =
-            || self.unknown(key, kind, name, self.of_kind(kind).map(|entry| entry.plugin.name));
+        let unknown = || self.unknown(key, kind, name, self.of_kind(kind).map(|entry| entry.plugin.name));
         self.of_kind(kind).find(|entry| entry.plugin.name == name).ok_or_else(unknown)
     }
 
@@ -228,9 +178,7 @@ impl Registry {
     fn check_distinct(&self, key: &str, names: &[Name]) -> Result<()> {
         let mut seen = BTreeSet::new();
         let repeated = names.iter().find(|name| !seen.insert(*name));
-        repeated.map_or(Ok(()), |name| {
-            Err(self.settings.mistake(key, format!("`{name}` is listed twice")))
-        })
+        repeated.map_or(Ok(()), |name| Err(self.settings.mistake(key, format!("`{name}` is listed twice"))))
     }
 
     fn unknown<'a>(
@@ -249,9 +197,7 @@ type Named<T> = Vec<(&'static str, T)>;
 
 impl Entry {
     fn builder<B: 'static>(&self) -> Result<&B> {
-        self.build
-            .downcast_ref()
-            .with_context(|| format!("`{}` is another kind of plugin", self.plugin.name))
+        self.build.downcast_ref().with_context(|| format!("`{}` is another kind of plugin", self.plugin.name))
     }
 
     fn build<T: 'static>(&self, context: &Context) -> Result<T> {

@@ -6,10 +6,7 @@ pub use build::{Extensions, Format, Formats, Layers, Transports};
 
 use crate::config::Settings;
 use crate::extension::Prototype;
-use crate::{
-    Answer, Cache, Codec, Companion, Connection, Context, Dialler, Engine, Extension, Handler,
-    Request,
-};
+use crate::{Answer, Cache, Codec, Companion, Connection, Context, Dialler, Engine, Extension, Handler, Request};
 use crate::{Resolver, Result, Shelf, Transport, Upgrade, Upgrader};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -81,11 +78,7 @@ pub trait Layered<In, Out>:
 }
 
 impl<In, Out, S> Layered<In, Out> for S where
-    S: Service<In, Response = Out, Error: Into<BoxError>, Future: Send>
-        + Clone
-        + Send
-        + Sync
-        + 'static
+    S: Service<In, Response = Out, Error: Into<BoxError>, Future: Send> + Clone + Send + Sync + 'static
 {
 }
 
@@ -112,9 +105,7 @@ impl Registry {
         summary: &'static str,
         build: impl Fn(O, &Context) -> Result<C> + 'static,
     ) {
-        self.codecs(name, summary, move |options, context| {
-            Ok(vec![(name.into(), build(options, context)?)])
-        });
+        self.codecs(name, summary, move |options, context| Ok(vec![(name.into(), build(options, context)?)]));
     }
 
     /// Adds a plugin that provides any number of wire formats, each with its name.
@@ -124,11 +115,8 @@ impl Registry {
         summary: &'static str,
         build: impl Fn(O, &Context) -> Result<Vec<(String, C)>> + 'static,
     ) {
-        let format =
-            move |(format, codec)| Format { name: format, plugin: name, codec: Arc::new(codec) };
-        self.add(Kind::Codec, name, summary, build, move |all| {
-            all.into_iter().map(format).collect::<Vec<_>>()
-        });
+        let format = move |(format, codec)| Format { name: format, plugin: name, codec: Arc::new(codec) };
+        self.add(Kind::Codec, name, summary, build, move |all| all.into_iter().map(format).collect::<Vec<_>>());
     }
 
     /// Adds a transport for URLs with one of `schemes`.
@@ -139,8 +127,7 @@ impl Registry {
         schemes: &'static [&'static str],
         build: impl Fn(O, &Context) -> Result<T> + 'static,
     ) {
-        self.add(Kind::Transport, name, summary, build, |it| Arc::new(it) as Arc<dyn Transport>)
-            .schemes = schemes;
+        self.add(Kind::Transport, name, summary, build, |it| Arc::new(it) as Arc<dyn Transport>).schemes = schemes;
     }
 
     /// Adds a cache, for the keys of `[cache]`.
@@ -151,16 +138,12 @@ impl Registry {
         build: impl Fn(O, Shelf) -> Result<C> + 'static,
     ) {
         let with_options = self.with_options(name);
-        let build: BuildCache =
-            Box::new(move |shelf| Ok(Arc::new(with_options.build(|it| build(it, shelf))?)));
+        let build: BuildCache = Box::new(move |shelf| Ok(Arc::new(with_options.build(|it| build(it, shelf))?)));
         self.insert::<O>(Kind::Cache, name, summary, Box::new(build));
     }
 
     /// Adds a tower layer for `layers.request` and `layers.node`.
-    pub fn request_layer<
-        O: Options,
-        L: Layer<Resolver, Service: Layered<Request, Answer>> + 'static,
-    >(
+    pub fn request_layer<O: Options, L: Layer<Resolver, Service: Layered<Request, Answer>> + 'static>(
         &mut self,
         name: &'static str,
         summary: &'static str,
@@ -170,10 +153,7 @@ impl Registry {
     }
 
     /// Adds a tower layer that makes a request service out of sessions. It can only be last in `layers.request`.
-    pub fn session_layer<
-        O: Options,
-        L: Layer<Dialler, Service: Layered<Request, Answer>> + 'static,
-    >(
+    pub fn session_layer<O: Options, L: Layer<Dialler, Service: Layered<Request, Answer>> + 'static>(
         &mut self,
         name: &'static str,
         summary: &'static str,
@@ -183,10 +163,7 @@ impl Registry {
     }
 
     /// Adds a tower layer for `layers.link`.
-    pub fn link_layer<
-        O: Options,
-        L: Layer<Upgrader, Service: Layered<Upgrade, Connection>> + 'static,
-    >(
+    pub fn link_layer<O: Options, L: Layer<Upgrader, Service: Layered<Upgrade, Connection>> + 'static>(
         &mut self,
         name: &'static str,
         summary: &'static str,
@@ -249,8 +226,7 @@ impl Registry {
         into_box: impl Fn(Built) -> Boxed + 'static,
     ) -> &mut Plugin {
         let with_options = self.with_options(name);
-        let build: Build<Boxed> =
-            Box::new(move |context| with_options.build(|it| build(it, context)).map(&into_box));
+        let build: Build<Boxed> = Box::new(move |context| with_options.build(|it| build(it, context)).map(&into_box));
         self.insert::<O>(kind, name, summary, Box::new(build))
     }
 
@@ -261,8 +237,7 @@ impl Registry {
         summary: &'static str,
         build: Box<dyn Any>,
     ) -> &mut Plugin {
-        let read_options =
-            |table: &OptionsTable| table.build(|options: O| Ok(serde_json::to_value(options)?));
+        let read_options = |table: &OptionsTable| table.build(|options: O| Ok(serde_json::to_value(options)?));
         self.entries.retain(|entry| (entry.plugin.kind, entry.plugin.name) != (kind, name));
         let plugin = Plugin { kind, name, summary, schemes: &[], read_options };
         &mut self.entries.push_mut(Entry { plugin, build }).plugin
@@ -281,8 +256,7 @@ struct OptionsTable {
 
 impl OptionsTable {
     fn build<O: Options, T>(&self, build: impl FnOnce(O) -> Result<T>) -> Result<T> {
-        build(self.settings.section(&self.key)?)
-            .map_err(|error| self.settings.mistake(&self.key, format!("{error:#}")))
+        build(self.settings.section(&self.key)?).map_err(|error| self.settings.mistake(&self.key, format!("{error:#}")))
     }
 }
 

@@ -25,17 +25,13 @@ impl Dialect {
     pub fn check(&self) -> Result<()> {
         let mut layouts = self.layouts.clone();
         let mut extensions = self.extensions.0.iter();
-        extensions.try_for_each(|(name, it)| {
-            it.layouts(&mut layouts).with_context(|| format!("the extension {name}"))
-        })
+        extensions.try_for_each(|(name, it)| it.layouts(&mut layouts).with_context(|| format!("the extension {name}")))
     }
 
     pub(super) fn extend_hello(&self, hello: &mut Message) {
         let announced = self.extensions.0.iter().filter(|(_, extension)| extension.needs_hello());
-        let features: Vec<_> = announced
-            .map(|&(name, _)| name)
-            .chain(self.features.iter().map(String::as_str))
-            .collect();
+        let features: Vec<_> =
+            announced.map(|&(name, _)| name).chain(self.features.iter().map(String::as_str)).collect();
         if !features.is_empty() {
             hello.set("features", features);
         }
@@ -44,30 +40,19 @@ impl Dialect {
     }
 
     pub(super) fn extend_welcome(&self, welcome: &mut Message, mut features: Vec<String>) {
-        features.extend(
-            self.extensions
-                .0
-                .iter()
-                .map(|&(name, _)| name.into())
-                .chain(self.features.iter().cloned()),
-        );
+        features.extend(self.extensions.0.iter().map(|&(name, _)| name.into()).chain(self.features.iter().cloned()));
         welcome.set("features", features);
         self.extensions.0.iter().for_each(|(_, extension)| extension.welcome(welcome));
     }
 
     /// In the order of the welcome, so that both ends add slots in the same order whatever their configs say.
     pub(super) fn agree(&self, hello: &Message, welcome: &Message) -> Agreed {
-        let features = |message: &Message| {
-            message.get::<Vec<serde_json::Value>>("features").unwrap_or_default()
-        };
+        let features = |message: &Message| message.get::<Vec<serde_json::Value>>("features").unwrap_or_default();
         let (announced, offered) = (features(hello), features(welcome));
-        let place = |list: &[serde_json::Value], name: &str| {
-            list.iter().position(|feature| feature == name)
-        };
+        let place = |list: &[serde_json::Value], name: &str| list.iter().position(|feature| feature == name);
         let mut agreed: Agreed = (self.extensions.0.iter())
             .filter(|(name, it)| {
-                place(&offered, name).is_some()
-                    && (!it.needs_hello() || place(&announced, name).is_some())
+                place(&offered, name).is_some() && (!it.needs_hello() || place(&announced, name).is_some())
             })
             .map(|(name, prototype)| (*name, prototype.for_link()))
             .collect();

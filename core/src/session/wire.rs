@@ -6,9 +6,7 @@ use crate::layers::FrameFilter;
 use crate::monitor::Sighting;
 use crate::protocol::{MAX_MESSAGE_BYTES, action};
 use crate::registry::Format;
-use crate::{
-    CodecFault, Frame, FrameKind, Layouts, Link, Message, Monitor, Outbox, Result, Role, Session,
-};
+use crate::{CodecFault, Frame, FrameKind, Layouts, Link, Message, Monitor, Outbox, Result, Role, Session};
 use anyhow::{anyhow, bail, ensure};
 use futures_util::{SinkExt, StreamExt};
 use std::collections::VecDeque;
@@ -88,13 +86,7 @@ impl Wire {
             is_flushed: true,
             format: None,
             is_started: false,
-            session: Session {
-                role,
-                uses_layouts: false,
-                layouts,
-                outbox: sender,
-                cancelled: Vec::new(),
-            },
+            session: Session { role, uses_layouts: false, layouts, outbox: sender, cancelled: Vec::new() },
             extensions: Agreed::new(),
             outbox,
             complaints: Throttle::default(),
@@ -112,14 +104,9 @@ impl Wire {
         self.session.uses_layouts =
             format.as_ref().is_some_and(|format| format.codec.frame_kind() == FrameKind::Binary);
         self.session.layouts = dialect.layouts.clone();
-        (self.format, self.is_started, self.extensions) =
-            (format, true, dialect.agree(hello, welcome));
-        self.extensions
-            .iter()
-            .try_for_each(|(_, extension)| extension.layouts(&mut self.session.layouts))?;
-        self.extensions
-            .iter_mut()
-            .for_each(|(_, extension)| extension.started(&mut self.session, hello, welcome));
+        (self.format, self.is_started, self.extensions) = (format, true, dialect.agree(hello, welcome));
+        self.extensions.iter().try_for_each(|(_, extension)| extension.layouts(&mut self.session.layouts))?;
+        self.extensions.iter_mut().for_each(|(_, extension)| extension.started(&mut self.session, hello, welcome));
         Ok(())
     }
 
@@ -141,9 +128,7 @@ impl Wire {
     }
 
     pub fn abandoned(&mut self, id: &str) {
-        self.extensions
-            .iter_mut()
-            .for_each(|(_, extension)| extension.abandoned(&mut self.session, id));
+        self.extensions.iter_mut().for_each(|(_, extension)| extension.abandoned(&mut self.session, id));
     }
 
     /// Logs something that a peer did wrong, at a limited rate.
@@ -159,9 +144,7 @@ impl Wire {
         let shown = self.monitor.is_tapped().then(|| message.clone());
         let frame = self.encode(message);
         if frame.payload.len() > MAX_MESSAGE_BYTES {
-            self.complain(format_args!(
-                "dropped a message of over 4 MiB, for which the peer would close the link"
-            ));
+            self.complain(format_args!("dropped a message of over 4 MiB, for which the peer would close the link"));
             return Ok(());
         }
         self.queued_bytes += frame.payload.len();
@@ -172,8 +155,7 @@ impl Wire {
 
     /// Queues what is in the outbox, so that it goes before whatever is sent next.
     pub fn send_outbox(&mut self) -> Result<()> {
-        (0..self.outbox.len())
-            .try_for_each(|_| self.outbox.try_recv().map_or(Ok(()), |message| self.send(message)))
+        (0..self.outbox.len()).try_for_each(|_| self.outbox.try_recv().map_or(Ok(()), |message| self.send(message)))
     }
 
     /// Writes what is queued, and waits for the peer. It is cancel-safe. An error ends the link.
@@ -241,16 +223,13 @@ impl Wire {
     }
 
     fn poll_read(&mut self, cx: &mut Context) -> Poll<Result<Event>> {
-        let frame = ready!(self.link.poll_next_unpin(cx))
-            .unwrap_or_else(|| Err(anyhow!("the peer closed the link")))?;
+        let frame =
+            ready!(self.link.poll_next_unpin(cx)).unwrap_or_else(|| Err(anyhow!("the peer closed the link")))?;
         if frame.compressed {
             return Poll::Ready(Err(anyhow!("a frame is compressed, though that was not agreed")));
         }
         let decoded = self.decode(&frame);
-        let shown = self
-            .monitor
-            .is_tapped()
-            .then(|| decoded.as_ref().cloned().map_err(|error| format!("{error:#}")));
+        let shown = self.monitor.is_tapped().then(|| decoded.as_ref().cloned().map_err(|error| format!("{error:#}")));
         self.observe(false, frame.kind, frame.payload.len(), shown);
         Poll::Ready(match decoded {
             Ok(message) => self.dispatch(message),
@@ -281,10 +260,8 @@ impl Wire {
         }
         let (mut extensions, session) = (self.extensions.iter_mut(), &mut self.session);
         match is_outgoing {
-            true => extensions
-                .try_fold(message, |message, (_, extension)| extension.outgoing(session, message)),
-            false => extensions
-                .try_rfold(message, |message, (_, extension)| extension.incoming(session, message)),
+            true => extensions.try_fold(message, |message, (_, extension)| extension.outgoing(session, message)),
+            false => extensions.try_rfold(message, |message, (_, extension)| extension.incoming(session, message)),
         }
     }
 
@@ -296,10 +273,7 @@ impl Wire {
         {
             match format.codec.encode(&message, layouts) {
                 Ok(payload) => return Frame::new(format.codec.frame_kind(), payload),
-                Err(error) => warn!(
-                    "{} cannot encode a message ({error:#}); this link now gets json",
-                    format.name
-                ),
+                Err(error) => warn!("{} cannot encode a message ({error:#}); this link now gets json", format.name),
             }
             (self.format, self.session.uses_layouts) = (None, false);
         }
@@ -308,12 +282,8 @@ impl Wire {
 
     fn decode(&self, frame: &Frame) -> Result<Message> {
         let is_watchdog = self.session.role == Role::Watchdog;
-        let format = self
-            .format
-            .as_ref()
-            .filter(|format| is_watchdog && format.codec.frame_kind() == frame.kind);
-        let decoded =
-            format.map(|format| format.codec.decode(&frame.payload, &self.session.layouts));
+        let format = self.format.as_ref().filter(|format| is_watchdog && format.codec.frame_kind() == frame.kind);
+        let decoded = format.map(|format| format.codec.decode(&frame.payload, &self.session.layouts));
         match (decoded, frame.kind) {
             (Some(Ok(message)), _) => Ok(message),
             (_, FrameKind::Text) => Message::parse(&frame.payload),
@@ -323,29 +293,12 @@ impl Wire {
         }
     }
 
-    fn observe(
-        &self,
-        sent: bool,
-        kind: FrameKind,
-        plain_bytes: usize,
-        shown: Option<Result<Message, String>>,
-    ) {
+    fn observe(&self, sent: bool, kind: FrameKind, plain_bytes: usize, shown: Option<Result<Message, String>>) {
         let wire_bytes = self.meter.0.swap(0, Relaxed);
         self.monitor.count_bytes(plain_bytes, wire_bytes);
         if let Some(message) = shown {
-            let message = if plain_bytes > MAX_SHOWN_BYTES {
-                Err("too large to show".into())
-            } else {
-                message
-            };
-            self.monitor.publish(Sighting {
-                time: SystemTime::now(),
-                sent,
-                kind,
-                plain_bytes,
-                wire_bytes,
-                message,
-            });
+            let message = if plain_bytes > MAX_SHOWN_BYTES { Err("too large to show".into()) } else { message };
+            self.monitor.publish(Sighting { time: SystemTime::now(), sent, kind, plain_bytes, wire_bytes, message });
         }
     }
 }

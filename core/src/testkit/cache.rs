@@ -12,11 +12,7 @@ pub async fn check_cache(cache: &dyn Cache) {
         cache.put(key, format!("{key}\t\0🎬\n").into(), after(60_000)).await;
     }
     for key in odd_keys {
-        assert_eq!(
-            get(key).await,
-            Some(format!("{key}\t\0🎬\n")),
-            "any key holds any text, at once"
-        );
+        assert_eq!(get(key).await, Some(format!("{key}\t\0🎬\n")), "any key holds any text, at once");
     }
 
     cache.put("a", "second".into(), after(60_000)).await;
@@ -27,11 +23,7 @@ pub async fn check_cache(cache: &dyn Cache) {
     assert!(get("A").await.is_some(), "a removal touches one key only");
 
     cache.put("A", "stale".into(), SystemTime::now() - Duration::from_secs(1)).await;
-    assert_eq!(
-        get("A").await,
-        None,
-        "a value that is put already expired replaces the old one, and is a miss"
-    );
+    assert_eq!(get("A").await, None, "a value that is put already expired replaces the old one, and is a miss");
     cache.put("brief", "x".into(), after(250)).await;
     tokio::time::sleep(Duration::from_millis(330)).await;
     assert_eq!(get("brief").await, None, "an expired value is a miss");

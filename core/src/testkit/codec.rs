@@ -6,19 +6,11 @@ use serde_json::json;
 pub fn check_codec(codec: &dyn Codec) {
     let standard = Layouts::default();
     let cross = |message: &Message, sender: &Layouts, receiver: &Layouts| {
-        let payload = codec
-            .encode(message, sender)
-            .unwrap_or_else(|error| panic!("encoding {message:?}: {error:#}"));
-        codec
-            .decode(&payload, receiver)
-            .unwrap_or_else(|error| panic!("decoding {message:?}: {error:#}"))
+        let payload = codec.encode(message, sender).unwrap_or_else(|error| panic!("encoding {message:?}: {error:#}"));
+        codec.decode(&payload, receiver).unwrap_or_else(|error| panic!("decoding {message:?}: {error:#}"))
     };
     for message in samples() {
-        assert_eq!(
-            cross(&message, &standard, &standard),
-            message,
-            "a message survives a round trip"
-        );
+        assert_eq!(cross(&message, &standard, &standard), message, "a message survives a round trip");
     }
 
     let mut newer = standard.clone();
@@ -27,19 +19,11 @@ pub fn check_codec(codec: &dyn Codec) {
     let novel = json!({"list": [1, -2, 2.5, null, true, "é"], "max": u64::MAX});
     let invented = Message::new("invented").with("id", "a").with("novel", &novel);
     assert_eq!(cross(&invented, &newer, &newer), invented, "a new action needs only its layout");
-    assert_eq!(
-        cross(&invented, &newer, &standard).action(),
-        "invented",
-        "an unknown action is still named"
-    );
+    assert_eq!(cross(&invented, &newer, &standard).action(), "invented", "an unknown action is still named");
 
     let short = Message::new(action::RESOLVE_LOG).with("id", "a").with("message", "text");
     let long = short.clone().with("novel", &novel).with("last", 1);
-    assert_eq!(
-        cross(&short, &standard, &newer),
-        short,
-        "a short array leaves the last fields null"
-    );
+    assert_eq!(cross(&short, &standard, &newer), short, "a short array leaves the last fields null");
     let expected = if codec.frame_kind() == FrameKind::Binary { &short } else { &long };
     assert_eq!(&cross(&long, &newer, &standard), expected, "slots past the known ones are skipped");
 
@@ -53,10 +37,7 @@ pub fn check_codec(codec: &dyn Codec) {
 fn check_bad_input(codec: &dyn Codec, layouts: &Layouts) {
     let decode = |payload: &[u8]| {
         let outcome = codec.decode(payload, layouts);
-        assert!(
-            !outcome.as_ref().is_err_and(|error| error.is::<CodecFault>()),
-            "bad input is no fault of the codec"
-        );
+        assert!(!outcome.as_ref().is_err_and(|error| error.is::<CodecFault>()), "bad input is no fault of the codec");
         outcome
     };
     let whole = codec.encode(&samples()[0], layouts).expect("it was encoded before");
@@ -84,8 +65,5 @@ fn samples() -> Vec<Message> {
         json!({"action": "fallback_native", "id": "a", "reason": "r", "public_message": "Vidéo \"privée\" 🔒\n\\\u{0}"}),
         json!({"action": "resolve_log", "id": "a", "message": "text"}),
     ];
-    samples
-        .iter()
-        .map(|sample| Message::parse(sample.to_string()).expect("it is an object"))
-        .collect()
+    samples.iter().map(|sample| Message::parse(sample.to_string()).expect("it is an object")).collect()
 }

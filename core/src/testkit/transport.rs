@@ -21,36 +21,24 @@ pub async fn check_transport(transport: &dyn Transport, endpoint: &Endpoint) {
             check_size_limit(pair().await).await;
             let (dropped, mut other) = pair().await;
             drop(dropped);
-            assert!(
-                !matches!(other.next().await, Some(Ok(_))),
-                "a dropped link ends its peer's stream"
-            );
+            assert!(!matches!(other.next().await, Some(Ok(_))), "a dropped link ends its peer's stream");
         }
         let endpoint = listener.endpoint();
         drop(listener);
-        assert!(
-            transport.dial(&endpoint, HeaderMap::new()).await.is_err(),
-            "a dial fails once nothing listens"
-        );
+        assert!(transport.dial(&endpoint, HeaderMap::new()).await.is_err(), "a dial fails once nothing listens");
     };
     timeout(Duration::from_secs(60), checks).await.expect("nothing hangs");
 }
 
 /// The dialled and the accepted end of a new link, on which compressed frames were agreed.
 pub async fn connect(transport: &dyn Transport, listener: &mut dyn Listener) -> (Link, Link) {
-    let agreed =
-        [(SEC_WEBSOCKET_PROTOCOL, "whyknot-v3"), (SEC_WEBSOCKET_EXTENSIONS, "permessage-deflate")];
-    let headers =
-        HeaderMap::from_iter(agreed.map(|(name, value)| (name, HeaderValue::from_static(value))));
-    let carried =
-        |seen: &HeaderMap| headers.iter().all(|(name, value)| seen.get(name) == Some(value));
+    let agreed = [(SEC_WEBSOCKET_PROTOCOL, "whyknot-v3"), (SEC_WEBSOCKET_EXTENSIONS, "permessage-deflate")];
+    let headers = HeaderMap::from_iter(agreed.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    let carried = |seen: &HeaderMap| headers.iter().all(|(name, value)| seen.get(name) == Some(value));
     let endpoint = listener.endpoint();
     let accept = async {
         let mut incoming = listener.accept().await.expect("it accepts");
-        assert!(
-            carried(&incoming.offer().await.expect("the offer is read")),
-            "the offer's headers arrive"
-        );
+        assert!(carried(&incoming.offer().await.expect("the offer is read")), "the offer's headers arrive");
         incoming.accept(headers.clone()).await.expect("the upgrade completes")
     };
     let (dialled, accepted) = tokio::join!(transport.dial(&endpoint, headers.clone()), accept);
@@ -107,19 +95,13 @@ async fn check_back_pressure((mut sender, mut receiver): (Link, Link)) {
         taken += 1;
         assert!(taken < 1024, "the sink stops taking frames when the peer does not read");
     }
-    let receive = receiver
-        .by_ref()
-        .take(taken)
-        .filter(|received| std::future::ready(received.is_ok()))
-        .count();
+    let receive = receiver.by_ref().take(taken).filter(|received| std::future::ready(received.is_ok())).count();
     let (flushed, received) = tokio::join!(sender.flush(), receive);
     assert!(flushed.is_ok() && received == taken, "nothing is lost once the peer reads again");
 }
 
 async fn check_size_limit((mut sender, mut receiver): (Link, Link)) {
-    let send = async move {
-        sender.send(Frame::new(FrameKind::Binary, vec![0; MAX_MESSAGE_BYTES + 1])).await.ok()
-    };
+    let send = async move { sender.send(Frame::new(FrameKind::Binary, vec![0; MAX_MESSAGE_BYTES + 1])).await.ok() };
     let receive = async move { matches!(receiver.next().await, Some(Ok(_))) };
     assert!(!tokio::join!(send, receive).1, "a frame over the limit is not delivered");
 }

@@ -86,9 +86,9 @@ impl Store {
             return;
         }
         let old = || self.read_file().unwrap_or_default();
-        if let Err(error) = files::replace(&self.path, |out| {
-            formats::write(self.contents, self.memory.entries(), old, out)
-        }) && !std::mem::replace(&mut *has_warned, true)
+        if let Err(error) =
+            files::replace(&self.path, |out| formats::write(self.contents, self.memory.entries(), old, out))
+            && !std::mem::replace(&mut *has_warned, true)
         {
             warn!("cannot save {} ({error}); it is kept in memory only", self.path.display());
         }

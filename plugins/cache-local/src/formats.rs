@@ -36,9 +36,7 @@ pub fn parse(contents: Contents, file: &[u8]) -> io::Result<Vec<Entry>> {
     if contents == Contents::Welcomes {
         let expires = SystemTime::now() + Duration::from_hours(24 * 365);
         let nodes = from_json::<Welcomes>(file)?.nodes.into_iter();
-        return Ok(nodes
-            .map(|(key, welcome)| Entry { key, value: welcome.get().into(), expires })
-            .collect());
+        return Ok(nodes.map(|(key, welcome)| Entry { key, value: welcome.get().into(), expires }).collect());
     }
     let Resolves { version: VERSION, entries } = from_json(file)? else {
         return Err(io::Error::other("a newer meshdog wrote it"));
@@ -58,16 +56,12 @@ pub fn write(
 ) -> io::Result<()> {
     if contents == Contents::Welcomes {
         let mut welcomes = from_json::<Welcomes>(&old()).unwrap_or_default();
-        let ours = entries
-            .into_iter()
-            .filter_map(|entry| Some((entry.key, serde_json::from_str(&entry.value).ok()?)));
+        let ours = entries.into_iter().filter_map(|entry| Some((entry.key, serde_json::from_str(&entry.value).ok()?)));
         welcomes.nodes.extend(ours);
         return Ok(serde_json::to_writer(out, &welcomes)?);
     }
-    let unix =
-        |time: SystemTime| time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
-    let entries =
-        entries.into_iter().map(|entry| (entry.key, unix(entry.expires), entry.value)).collect();
+    let unix = |time: SystemTime| time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+    let entries = entries.into_iter().map(|entry| (entry.key, unix(entry.expires), entry.value)).collect();
     Ok(serde_json::to_writer(out, &Resolves { version: VERSION, entries })?)
 }
 

@@ -13,11 +13,9 @@ use std::num::NonZeroU16;
 
 /// Registers the caches `memory` and `file`.
 pub fn register(registry: &mut Registry) {
-    registry.cache(
-        "memory",
-        "Forgets the least recently used, and everything at exit",
-        |options: MemoryOptions, _| Ok(MemoryCache::new(bytes(options.max_mib))),
-    );
+    registry.cache("memory", "Forgets the least recently used, and everything at exit", |options: MemoryOptions, _| {
+        Ok(MemoryCache::new(bytes(options.max_mib)))
+    });
     registry.cache(
         "file",
         "A memory cache that is saved in the background, atomically",

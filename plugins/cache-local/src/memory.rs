@@ -38,10 +38,7 @@ impl MemoryCache {
 
     pub(crate) fn read(&self, key: &str) -> Option<Arc<str>> {
         let mut held = lock(&self.held);
-        held.entries
-            .get(key)
-            .filter(|entry| SystemTime::now() < entry.expires)
-            .map(|entry| entry.value.clone())
+        held.entries.get(key).filter(|entry| SystemTime::now() < entry.expires).map(|entry| entry.value.clone())
     }
 
     pub(crate) fn insert(&self, entry: Entry) {
@@ -51,8 +48,7 @@ impl MemoryCache {
         }
         let held = &mut *lock(&self.held);
         held.bytes += entry.bytes();
-        held.bytes -=
-            held.entries.put(entry.key.clone(), entry).map_or(0, |replaced| replaced.bytes());
+        held.bytes -= held.entries.put(entry.key.clone(), entry).map_or(0, |replaced| replaced.bytes());
         while held.bytes > self.max_bytes
             && let Some((_, oldest)) = held.entries.pop_lru()
         {

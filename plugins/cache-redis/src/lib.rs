@@ -19,11 +19,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 /// Adds the cache `redis`.
 pub fn register(registry: &mut Registry) {
-    registry.cache(
-        "redis",
-        "Entries in Redis or Valkey, shared between machines",
-        |options, shelf| RedisCache::new(options, shelf.contents),
-    );
+    registry.cache("redis", "Entries in Redis or Valkey, shared between machines", |options, shelf| {
+        RedisCache::new(options, shelf.contents)
+    });
 }
 
 /// `[plugins.redis]`.
@@ -115,9 +113,8 @@ impl Cache for RedisCache {
 
 fn client(options: &Options) -> Result<Client> {
     // The library's error could quote the password.
-    let client = Client::open(options.url.expose()).map_err(|_| {
-        anyhow!("url: write it like redis://user:password@host:6379/0, or rediss:// for TLS")
-    })?;
+    let client = Client::open(options.url.expose())
+        .map_err(|_| anyhow!("url: write it like redis://user:password@host:6379/0, or rediss:// for TLS"))?;
     let info = client.get_connection_info();
     let ConnectionAddr::TcpTls { insecure, .. } = info.addr() else {
         ensure!(options.ca_file.is_none(), "ca_file is set, but url does not start with rediss://");

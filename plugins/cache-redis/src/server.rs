@@ -84,8 +84,7 @@ impl Server {
     /// Waits until the backlog is empty, or Redis proves unable to take it.
     pub async fn flush(&self) {
         let (mut progress, began) = (self.progress.subscribe(), Instant::now());
-        let done =
-            progress.wait_for(|&failed| failed > Some(began) || lock(&self.backlog).is_empty());
+        let done = progress.wait_for(|&failed| failed > Some(began) || lock(&self.backlog).is_empty());
         timeout(PATIENCE, done).await.ok();
     }
 
@@ -117,8 +116,7 @@ impl Server {
 
     /// One connection's life.
     async fn serve(&self) -> Result<Infallible> {
-        let config =
-            AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
         let connect = self.client.get_multiplexed_async_connection_with_config(&config);
         let mut connection = within(self.patience(), connect).await?;
         self.probe(&mut connection).await?;

@@ -69,8 +69,7 @@ async fn a_server_that_hangs_up_is_reported_once_and_without_the_password() {
 #[test]
 fn a_senseless_url_is_explained_and_not_shown() {
     for url in ["hunter2", "http://:hunter2@localhost", "rediss://:hunter2@localhost/#insecure"] {
-        let error =
-            format!("{:#}", RedisCache::new(options(url), Contents::Resolves).err().unwrap());
+        let error = format!("{:#}", RedisCache::new(options(url), Contents::Resolves).err().unwrap());
         assert!(error.starts_with("url: ") && !error.contains("hunter2"), "{error}");
     }
 }
@@ -240,8 +239,7 @@ mod with_redis {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
         let ca_file = redis.folder.path().join("cert.pem");
         std::fs::write(&ca_file, identity.cert.pem()).unwrap();
-        std::fs::write(ca_file.with_file_name("key.pem"), identity.signing_key.serialize_pem())
-            .unwrap();
+        std::fs::write(ca_file.with_file_name("key.pem"), identity.signing_key.serialize_pem()).unwrap();
         let tls = "--tls-cert-file cert.pem --tls-key-file key.pem --tls-auth-clients no";
         redis.start(&format!("--port 0 --tls-port {} {tls} --requirepass p@ss", redis.port)).await;
 

@@ -11,9 +11,7 @@ const NAMES: [&str; 7] = ["expire", "expires", "expiry", "exp", "x-expires", "de
 /// When `url` stops working, if it says so. Of several times, the earliest counts.
 pub fn expiry_of(url: &Url) -> Option<Timestamp> {
     let query: Vec<_> = url.query_pairs().collect();
-    let get = |name: &str| {
-        query.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| &**value)
-    };
+    let get = |name: &str| query.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| &**value);
     let presigned = |vendor: &str| {
         let signed = DateTime::strptime("%Y%m%dT%H%M%SZ", get(&format!("x-{vendor}-date"))?);
         let life = SignedDuration::from_secs(get(&format!("x-{vendor}-expires"))?.parse().ok()?);

@@ -40,10 +40,7 @@ pub fn check_proxy(proxy: Option<&Secret>) -> Result<()> {
 /// Builds an HTTP client off the runtime, since that reads the platform's certificates.
 pub async fn http_client(mut builder: ClientBuilder, proxy: Option<&Secret>) -> Result<Client> {
     // This fails only if the process already has a provider, which serves as well.
-    #[allow(
-        deprecated,
-        reason = "ring needs no C toolchain beyond cc, and is the workspace's provider"
-    )]
+    #[allow(deprecated, reason = "ring needs no C toolchain beyond cc, and is the workspace's provider")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     if let Some(proxy) = proxy {
         builder = builder.proxy(Proxy::all(proxy.expose())?);

@@ -97,9 +97,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_name_resolves_to_allowed_addresses_only() {
-        let resolve = |exempt| {
-            AddressRule { policy: Policy::default(), exempt }.resolve("localhost".parse().unwrap())
-        };
+        let resolve = |exempt| AddressRule { policy: Policy::default(), exempt }.resolve("localhost".parse().unwrap());
         assert!(resolve(None).await.is_err_and(|error| error.is::<PrivateAddress>()));
         let exempt = IpAddr::from([127, 0, 0, 1]);
         assert!(resolve(Some(exempt)).await.unwrap().all(|address| address.ip() == exempt));

@@ -79,10 +79,7 @@ impl Site {
     }
 
     /// Serves `pages` on another loopback address.
-    pub async fn at(
-        address: Ipv4Addr,
-        pages: impl Fn(&str, &str) -> Reply + Send + Sync + 'static,
-    ) -> Self {
+    pub async fn at(address: Ipv4Addr, pages: impl Fn(&str, &str) -> Reply + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind((address, 0)).await.unwrap();
         let address = listener.local_addr().unwrap();
         let (requests, traffic) = Default::default();

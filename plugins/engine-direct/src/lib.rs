@@ -5,9 +5,7 @@ mod sniff;
 use meshdog_core::anyhow::{Context as _, bail, ensure};
 use meshdog_core::config::{Secret, Span};
 use meshdog_core::{Engine, Job, Media, Outcome, Player, Registry, Result, async_trait, tracing};
-use meshdog_engine_common::{
-    AddressRule, PrivateAddress, check_proxy, expiry_of, http_client, unity_refusal,
-};
+use meshdog_engine_common::{AddressRule, PrivateAddress, check_proxy, expiry_of, http_client, unity_refusal};
 use reqwest::header::{CONTENT_TYPE, LOCATION, RANGE};
 use reqwest::{Client, Response, redirect};
 use serde::{Deserialize, Serialize};
@@ -76,8 +74,7 @@ impl Direct {
             };
             ensure!(is_allowed && matches!(url.scheme(), "http" | "https"), PrivateAddress);
             let request = self.client().await?.get(url.clone());
-            let mut response =
-                request.header(RANGE, format!("bytes=0-{}", length - 1)).send().await?;
+            let mut response = request.header(RANGE, format!("bytes=0-{}", length - 1)).send().await?;
             match response.headers().get(LOCATION) {
                 Some(next) if response.status().is_redirection() => {
                     url = url.join(&String::from_utf8_lossy(next.as_bytes()))?;
@@ -120,9 +117,7 @@ impl Engine for Direct {
         let Some(kind) = Kind::of(&job.url) else { return Outcome::Pass(None) };
         match tokio::time::timeout(self.options.timeout.0, self.examine(job, kind)).await {
             Ok(Ok(outcome)) => outcome,
-            Ok(Err(error)) if error.chain().any(|cause| cause.is::<PrivateAddress>()) => {
-                PrivateAddress.into()
-            }
+            Ok(Err(error)) if error.chain().any(|cause| cause.is::<PrivateAddress>()) => PrivateAddress.into(),
             Ok(Err(error)) => {
                 tracing::debug!("direct could not read {}: {error:#}", job.url);
                 pass("The site could not be reached, or its answer could not be read.")

@@ -3,8 +3,8 @@
 use url::Url;
 
 const FILE_EXTENSIONS: [&str; 19] = [
-    "mp4", "m4v", "m4a", "mov", "webm", "mkv", "ogg", "ogv", "oga", "opus", "mp3", "aac", "flac",
-    "wav", "avi", "flv", "ts", "wmv", "wma",
+    "mp4", "m4v", "m4a", "mov", "webm", "mkv", "ogg", "ogv", "oga", "opus", "mp3", "aac", "flac", "wav", "avi", "flv",
+    "ts", "wmv", "wma",
 ];
 
 /// An offset, the bytes found there, and the containers that start so. The first is the usual one.
@@ -92,8 +92,7 @@ fn playlist(text: &str) -> Option<Stream> {
     let number = |text: &str| text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
     let (protocol, heights) = if text.starts_with("#EXTM3U") && text.contains("#EXT-X-") {
         let variants = text.lines().filter(|line| line.starts_with("#EXT-X-STREAM-INF"));
-        let height =
-            |line: &str| number(line.split_once("RESOLUTION=")?.1.split_once(['x', 'X'])?.1);
+        let height = |line: &str| number(line.split_once("RESOLUTION=")?.1.split_once(['x', 'X'])?.1);
         ("hls", variants.filter_map(height).collect())
     } else if text.starts_with('<') && text.contains("<MPD") {
         let values = text.split_whitespace().filter_map(|word| word.strip_prefix("height="));
@@ -112,15 +111,12 @@ mod tests {
     #[test]
     fn a_playlist_with_noise_in_it_is_never_taken_for_a_file() {
         let parts: Vec<_> =
-            "\n #EXT-X-STREAM-INF: RESOLUTION= x 99999999999 7 height= é \" <MPD \t"
-                .split(' ')
-                .collect();
+            "\n #EXT-X-STREAM-INF: RESOLUTION= x 99999999999 7 height= é \" <MPD \t".split(' ').collect();
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..5000 {
             let noise: String = (0..12).map(|_| *random.choice(&parts).unwrap()).collect();
             for (start, protocol) in [("#EXTM3U\n#EXT-X-", "hls"), ("<MPD ", "dash")] {
-                let found =
-                    Kind::File("mp4").identify(format!("{start}{noise}").as_bytes(), "video/mp4");
+                let found = Kind::File("mp4").identify(format!("{start}{noise}").as_bytes(), "video/mp4");
                 assert_eq!(found.map(|stream| stream.protocol), Some(protocol), "{noise}");
             }
         }

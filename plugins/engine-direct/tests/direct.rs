@@ -17,9 +17,7 @@ fn engine() -> Direct {
 async fn site() -> Site {
     Site::new(|path, _| match path {
         "/clip.mp4" | "/CLIP.MP4" | "/misnamed.webm" => Reply::ok("application/octet-stream", MP4),
-        "/ranged.mp4" => {
-            Reply::Page(206, "Content-Range: bytes 0-23/5000000000\r\n".into(), MP4.into())
-        }
+        "/ranged.mp4" => Reply::Page(206, "Content-Range: bytes 0-23/5000000000\r\n".into(), MP4.into()),
         "/clip.webm" => Reply::ok("text/plain", b"\x1a\x45\xdf\xa3\x01"),
         "/endless.mp4" => Reply::Endless("video/mp4", MP4),
         "/page.mp4" => Reply::ok("text/html", "<title>Not a video</title>"),
@@ -29,9 +27,7 @@ async fn site() -> Site {
         "/loop.mp4" => Reply::redirect("/loop.mp4"),
         "/silent.mp4" => Reply::Silence,
         "/master.m3u8" => Reply::ok("text/plain", MASTER),
-        "/media.m3u8" => {
-            Reply::ok("text/plain", "#EXTM3U\n#EXT-X-TARGETDURATION:4\n#EXTINF:4,\na.ts\n")
-        }
+        "/media.m3u8" => Reply::ok("text/plain", "#EXTM3U\n#EXT-X-TARGETDURATION:4\n#EXTINF:4,\na.ts\n"),
         "/film.mpd" => Reply::ok("text/xml", r#"<?xml?><MPD><Representation height="720"/></MPD>"#),
         _ => Reply::status(404),
     })
@@ -55,12 +51,9 @@ async fn one_small_request_confirms_a_file() {
 #[tokio::test]
 async fn the_bytes_decide_the_container() {
     let (site, engine) = (site().await, engine());
-    for (path, container) in [
-        ("/CLIP.MP4?a=b.html", "mp4"),
-        ("/clip.webm", "webm"),
-        ("/misnamed.webm", "mp4"),
-        ("/endless.mp4", "mp4"),
-    ] {
+    for (path, container) in
+        [("/CLIP.MP4?a=b.html", "mp4"), ("/clip.webm", "webm"), ("/misnamed.webm", "mp4"), ("/endless.mp4", "mp4")]
+    {
         assert_eq!(engine.resolve(&site.job(path)).await.media().container.unwrap(), container);
     }
 }

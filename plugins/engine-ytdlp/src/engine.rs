@@ -77,14 +77,12 @@ impl Ytdlp {
             Verdict::Unsupported => Outcome::Pass(Some("yt-dlp found no video there.".into())),
             Verdict::AddressRefused => PrivateAddress.into(),
             Verdict::OnlySegmented if job.player == Player::Unity => unity_refusal(),
-            Verdict::OnlySegmented => failure(
-                "The video exists only over a protocol that the player does not accept.".into(),
-            ),
+            Verdict::OnlySegmented => {
+                failure("The video exists only over a protocol that the player does not accept.".into())
+            }
             Verdict::HeadersRequired(names) => Outcome::Refused {
                 reason: reason::HEADERS_REQUIRED,
-                message: format!(
-                    "The site serves this stream only with headers that a player cannot send ({names})."
-                ),
+                message: format!("The site serves this stream only with headers that a player cannot send ({names})."),
             },
             Verdict::Failed(message) => failure(message),
         }
@@ -98,18 +96,13 @@ impl Engine for Ytdlp {
             return PrivateAddress.into();
         }
         if self.supply.version().is_none() {
-            job.log(
-                "info",
-                "Waiting for yt-dlp to start; the first time, it may be installed first.",
-            );
+            job.log("info", "Waiting for yt-dlp to start; the first time, it may be installed first.");
         }
         let configs = &self.supply.launcher.configs;
         let mut best = Outcome::Pass(None);
         for (index, config) in configs.iter().enumerate() {
             let Some(verdict) = self.attempt(job, index).await else {
-                return Outcome::Pass(Some(format!(
-                    "There is no working yt-dlp. {HOW_TO_INSTALL}"
-                )));
+                return Outcome::Pass(Some(format!("There is no working yt-dlp. {HOW_TO_INSTALL}")));
             };
             let outcome = self.judge(job, verdict, &config.name).await;
             match &outcome {

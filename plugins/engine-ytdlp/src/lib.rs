@@ -66,8 +66,7 @@ pub async fn inspect(options: &Options, data_dir: &Path) -> Result<Report> {
 pub async fn ensure_installed(options: &Options, data_dir: &Path) -> Result<Report> {
     let supply = Supply::new(options.clone(), data_dir, Policy::default().into())?;
     let found = supply.find().await.map(|worker| Report::of(&worker));
-    if !options.manages() || found.as_ref().is_ok_and(|it| it.is_managed || it.js_runtime.is_some())
-    {
+    if !options.manages() || found.as_ref().is_ok_and(|it| it.is_managed || it.js_runtime.is_some()) {
         return found.map_err(with_advice);
     }
     match (supply.managed().install(options.installer, Progress::Bars).await, found) {
@@ -81,8 +80,6 @@ pub async fn ensure_installed(options: &Options, data_dir: &Path) -> Result<Repo
 }
 
 /// Runs `work` off the runtime.
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await?
 }

@@ -79,8 +79,7 @@ pub enum Installer {
 impl Default for Options {
     fn default() -> Self {
         let latest = |project| {
-            Url::parse(&format!("https://github.com/{project}/releases/latest/download/"))
-                .expect("a valid URL")
+            Url::parse(&format!("https://github.com/{project}/releases/latest/download/")).expect("a valid URL")
         };
         Self {
             path: None,

@@ -151,8 +151,7 @@ impl Keeper {
             self.lend(worker);
         }
 
-        while self.may_start() && self.fresh() + self.starting.len() < self.demand().clamp(1, size)
-        {
+        while self.may_start() && self.fresh() + self.starting.len() < self.demand().clamp(1, size) {
             let supply = self.supply.clone();
             self.starting.spawn(async move { supply.start_worker().await });
         }
@@ -165,9 +164,7 @@ impl Keeper {
     fn may_start(&self) -> bool {
         match self.failed_at {
             None => self.starting.is_empty() || self.supply.version().is_some(),
-            Some(at) => {
-                self.starting.is_empty() && self.demand() > 0 && at.elapsed() >= RETRY_AFTER
-            }
+            Some(at) => self.starting.is_empty() && self.demand() > 0 && at.elapsed() >= RETRY_AFTER,
         }
     }
 

@@ -131,8 +131,7 @@ impl Family {
         // Without a share in our console, Ctrl-C does not reach a job that is being finished.
         const CREATE_NO_WINDOW: u32 = 0x0800_0000;
         let flags = CreationFlags(CREATE_NO_WINDOW);
-        let child =
-            CommandWrap::from(command).wrap(flags).wrap(KillOnDrop).wrap(JobObject).spawn()?;
+        let child = CommandWrap::from(command).wrap(flags).wrap(KillOnDrop).wrap(JobObject).spawn()?;
         Ok(Self { child })
     }
 

@@ -167,8 +167,7 @@ fn candidates(options: &Options, home: &Path) -> Result<Vec<Program>> {
     }
     let on_path = which::which_all("yt-dlp").into_iter().flatten();
     let trusted = on_path.filter(|path| !is_in_local_low(path) && !is_wrapper(path));
-    let mut programs: Vec<_> =
-        trusted.filter_map(|path| std::path::absolute(path).ok()).map(unmanaged).collect();
+    let mut programs: Vec<_> = trusted.filter_map(|path| std::path::absolute(path).ok()).map(unmanaged).collect();
     if let Some(managed) = crate::managed::current(home) {
         // It comes first while it is kept up to date.
         programs.insert(if options.manage { 0 } else { programs.len() }, managed);

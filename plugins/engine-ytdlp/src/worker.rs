@@ -93,12 +93,7 @@ pub struct Launcher {
 
 impl Launcher {
     pub fn new(options: &Options, home: &Path, rule: AddressRule) -> Result<Self> {
-        Ok(Self {
-            configs: options.invocations()?,
-            rule,
-            home: home.into(),
-            plugin: OnceCell::new(),
-        })
+        Ok(Self { configs: options.invocations()?, rule, home: home.into(), plugin: OnceCell::new() })
     }
 
     pub async fn start(&self, program: Arc<Program>) -> Result<Worker> {
@@ -118,8 +113,7 @@ impl Launcher {
         // yt-dlp looks for its JavaScript runtime on PATH.
         let inherited = env::var_os("PATH").unwrap_or_default();
         let beside = program.path.parent().map(PathBuf::from);
-        command
-            .env("PATH", env::join_paths(beside.into_iter().chain(env::split_paths(&inherited)))?);
+        command.env("PATH", env::join_paths(beside.into_iter().chain(env::split_paths(&inherited)))?);
 
         let Process { family, stdin, stdout, stderr } = Process::spawn(command).await?;
         let complaint = tokio::spawn(stderr.log_all());
@@ -141,9 +135,7 @@ impl Launcher {
             "enforce_addresses": self.rule.is_enforced(),
             "cache": self.home.join("cache").to_string_lossy(),
         });
-        let Err(error) = timeout(START_TIMEOUT, worker.greet(setup))
-            .await
-            .unwrap_or_else(|late| Err(late.into()))
+        let Err(error) = timeout(START_TIMEOUT, worker.greet(setup)).await.unwrap_or_else(|late| Err(late.into()))
         else {
             return Ok(worker);
         };
@@ -167,9 +159,7 @@ fn write_plugin(home: &Path) -> Result<Arc<Claimed>> {
     };
     // A full or read-only data folder must not stop a yt-dlp that is already installed.
     let elsewhere = |_| write(&TempDir::with_prefix("meshdog-")?.keep());
-    write(&parent)
-        .or_else(elsewhere)
-        .with_context(|| format!("cannot write to {}", parent.display()))
+    write(&parent).or_else(elsewhere).with_context(|| format!("cannot write to {}", parent.display()))
 }
 
 /// A temporary folder that is removed off the runtime.
@@ -177,8 +167,7 @@ struct Scratch(Option<TempDir>);
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if let (Some(folder), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current())
-        {
+        if let (Some(folder), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
             runtime.spawn(async {
                 // Windows removes no file of a process that is still dying.
                 tokio::time::sleep(Duration::from_secs(1)).await;

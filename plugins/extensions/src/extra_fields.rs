@@ -19,8 +19,7 @@ impl Extension for ExtraFields {
             && let Some(layout) = session.layouts().get(&message.action())
         {
             let mut extra = Message::default();
-            let slotless =
-                message.fields().filter(|(name, _)| layout.slots().all(|slot| slot != name));
+            let slotless = message.fields().filter(|(name, _)| layout.slots().all(|slot| slot != name));
             slotless.for_each(|(name, _)| extra.copy_from(&message, &name));
             if extra.fields().next().is_some() {
                 message.set(NAME, extra);

@@ -21,9 +21,7 @@ impl Layer<Resolver> for CacheLayer {
 
 impl CacheLayer {
     async fn resolve(self, request: Request, inner: Resolver) -> Result<Answer> {
-        let is_playable = |hit: &Message| {
-            hit.str("url").is_some_and(|url| self.policy.check_playable(&url).is_ok())
-        };
+        let is_playable = |hit: &Message| hit.str("url").is_some_and(|url| self.policy.check_playable(&url).is_ok());
         if let Some(hit) = self.resolves.get(&request).await.filter(is_playable) {
             return Ok(Answer { source: Source::Cached, ..hit.into() });
         }

@@ -42,8 +42,7 @@ fn join_or_start(trips: &Trips, request: Request, inner: &Resolver) -> Shared<Tr
         deadline.extend_to(request.deadline.at());
         return trip;
     }
-    let (listing, deadline) =
-        (Listing { trips: trips.clone(), key: key.clone() }, request.deadline.clone());
+    let (listing, deadline) = (Listing { trips: trips.clone(), key: key.clone() }, request.deadline.clone());
     let inner = inner.clone();
     let trip = async move {
         let _listing = listing;

@@ -13,11 +13,8 @@ impl Layer<Resolver> for DeadlineLayer {
 
     fn layer(&self, inner: Resolver) -> Resolver {
         Resolver::from_fn(move |request: Request| {
-            let too_late = |_| {
-                Ok(Answer::refusal(reason::CLIENT_DEADLINE_EXCEEDED, "No answer came in time."))
-            };
-            timeout_at(request.deadline.at(), inner.handle(request))
-                .map(move |answer| answer.unwrap_or_else(too_late))
+            let too_late = |_| Ok(Answer::refusal(reason::CLIENT_DEADLINE_EXCEEDED, "No answer came in time."));
+            timeout_at(request.deadline.at(), inner.handle(request)).map(move |answer| answer.unwrap_or_else(too_late))
         })
     }
 }

@@ -22,9 +22,7 @@ impl Layer<Resolver> for RetryLayer {
 async fn resolve(request: Request, inner: Resolver) -> Result<Answer> {
     for usual in PAUSES_MS {
         let answer = inner.handle(request.clone()).await?;
-        if answer.is_resolved()
-            || answer.message.str("reason").as_deref() != Some(reason::DISCOVERY_IN_PROGRESS)
-        {
+        if answer.is_resolved() || answer.message.str("reason").as_deref() != Some(reason::DISCOVERY_IN_PROGRESS) {
             return Ok(answer);
         }
         let pause = Duration::from_millis(answer.message.get("retry_after_ms").unwrap_or(usual));

@@ -20,15 +20,12 @@ impl Companion for VrChat {
         let mut refresh = context.refresh.subscribe();
         let mut before = BTreeSet::new();
         while !context.shutdown.is_cancelled() {
-            let folders =
-                installed(Installs::new(&context.data_dir)).await.unwrap_or_else(|error| {
-                    warn!("{error:#}");
-                    BTreeSet::new()
-                });
+            let folders = installed(Installs::new(&context.data_dir)).await.unwrap_or_else(|error| {
+                warn!("{error:#}");
+                BTreeSet::new()
+            });
             folders.difference(&before).for_each(|tools| info!("keeping the wrapper in {tools}"));
-            before
-                .difference(&folders)
-                .for_each(|tools| info!("no longer keeping the wrapper in {tools}"));
+            before.difference(&folders).for_each(|tools| info!("no longer keeping the wrapper in {tools}"));
             let stop = context.shutdown.child_token();
             tokio::join!(self.serve(&folders, &desk, &stop), async {
                 stop.run_until_cancelled(refresh.changed()).await;
@@ -49,16 +46,11 @@ impl VrChat {
         // On Unix every install is under Proton; on Windows none is.
         let listener = if cfg!(unix) { or_warn(Listener::bind().await) } else { None };
         let port = listener.as_ref().map(Listener::port);
-        let keeping = folders.iter().map(async |tools| {
-            or_warn(keeper::keep(tools.clone(), port.cloned(), context, stop).await)
-        });
+        let keeping =
+            folders.iter().map(async |tools| or_warn(keeper::keep(tools.clone(), port.cloned(), context, stop).await));
         let answering = join_all(listener.iter().map(|listener| listener.serve(desk)));
         let following = async { or_warn(log::follow(folders, &self.0, context).await) };
-        tokio::join!(
-            stop.run_until_cancelled(following),
-            stop.run_until_cancelled(answering),
-            join_all(keeping),
-        );
+        tokio::join!(stop.run_until_cancelled(following), stop.run_until_cancelled(answering), join_all(keeping),);
     }
 }
 

@@ -26,12 +26,7 @@ struct Keeper {
 }
 
 /// Runs until `stop` is cancelled or the folder is uninstalled.
-pub async fn keep(
-    tools: Tools,
-    port: Option<Port>,
-    context: &Context,
-    stop: &CancellationToken,
-) -> Result<()> {
+pub async fn keep(tools: Tools, port: Option<Port>, context: &Context, stop: &CancellationToken) -> Result<()> {
     let (installs, changed) = (Installs::new(&context.data_dir), Arc::default());
     let mut keeper = Keeper { installs, tools, port, changed, watcher: None, claims_port: true };
     let (mut backoff, mut failures) = (FIRST_RETRY, 0);
@@ -53,10 +48,7 @@ pub async fn keep(
                 // The first few are often VRChat making the folder anew, or a virus scanner at work.
                 failures += 1;
                 if failures == 4 {
-                    warn!(
-                        "cannot keep the wrapper in {}: {error:#}; see `meshdog doctor`",
-                        keeper.tools
-                    );
+                    warn!("cannot keep the wrapper in {}: {error:#}; see `meshdog doctor`", keeper.tools);
                 }
                 backoff = LONGEST_RETRY.min(backoff * 2);
                 Some(backoff)

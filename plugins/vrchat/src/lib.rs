@@ -42,8 +42,6 @@ pub fn register(registry: &mut Registry) {
 }
 
 /// Runs file work off the runtime.
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> meshdog_core::Result<T> {
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> meshdog_core::Result<T> {
     Ok(tokio::task::spawn_blocking(work).await?)
 }

@@ -4,9 +4,7 @@ use futures_util::{Sink, SinkExt, Stream};
 use meshdog_core::anyhow::{Context as _, anyhow, ensure};
 use meshdog_core::http::HeaderMap;
 use meshdog_core::protocol::MAX_MESSAGE_BYTES;
-use meshdog_core::{
-    Connection, Endpoint, Error, Frame, Incoming, Link, Listener, NoOptions, Refused, Registry,
-};
+use meshdog_core::{Connection, Endpoint, Error, Frame, Incoming, Link, Listener, NoOptions, Refused, Registry};
 use meshdog_core::{Result, Transport, async_trait, lock};
 use std::net::SocketAddr;
 use std::pin::Pin;
@@ -22,12 +20,9 @@ const BUFFERED: usize = 32;
 
 /// Registers the transport `embedded`.
 pub fn register(registry: &mut Registry) {
-    registry.transport(
-        SCHEME,
-        "A node inside the watchdog's own process",
-        &[SCHEME],
-        |_: NoOptions, _| Ok(Embedded::default()),
-    );
+    registry.transport(SCHEME, "A node inside the watchdog's own process", &[SCHEME], |_: NoOptions, _| {
+        Ok(Embedded::default())
+    });
 }
 
 /// Connects its dials to its own listener.
@@ -144,6 +139,5 @@ fn closed<T>(_: T) -> Error {
 #[cfg(test)]
 #[tokio::test]
 async fn keeps_the_transport_contract() {
-    meshdog_core::testkit::check_transport(&Embedded::default(), &"embedded:".parse().unwrap())
-        .await;
+    meshdog_core::testkit::check_transport(&Embedded::default(), &"embedded:".parse().unwrap()).await;
 }

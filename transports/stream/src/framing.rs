@@ -36,10 +36,7 @@ impl Decoder for Framing {
         let Some(&[flags, ref length @ ..]) = input.first_chunk::<HEADER_BYTES>() else {
             return Ok(None);
         };
-        ensure!(
-            flags & !(BINARY | COMPRESSED) == 0,
-            "the peer does not speak meshdog's unix:// framing"
-        );
+        ensure!(flags & !(BINARY | COMPRESSED) == 0, "the peer does not speak meshdog's unix:// framing");
         let length = u32::from_be_bytes(*length) as usize;
         self.check_length(length)?;
         if input.len() < HEADER_BYTES + length {

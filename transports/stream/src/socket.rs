@@ -24,17 +24,14 @@ impl Transport for Stream {
 
     async fn listen(&self, endpoint: &Endpoint) -> Result<Box<dyn Listener>> {
         let path = path_of(endpoint)?;
-        let (listener, inode) =
-            bind(&path).await.with_context(|| format!("cannot listen on {}", path.display()))?;
+        let (listener, inode) = bind(&path).await.with_context(|| format!("cannot listen on {}", path.display()))?;
         Ok(Box::new(Socket { listener, endpoint: endpoint.clone(), path, inode }))
     }
 }
 
 fn path_of(endpoint: &Endpoint) -> Result<PathBuf> {
     let path = endpoint.url().to_file_path().ok().filter(|path| path.file_name().is_some());
-    path.with_context(|| {
-        format!("{endpoint} names no absolute path; write it like unix:///run/meshdog/node.sock")
-    })
+    path.with_context(|| format!("{endpoint} names no absolute path; write it like unix:///run/meshdog/node.sock"))
 }
 
 async fn bind(path: &Path) -> Result<(UnixListener, u64)> {
@@ -53,9 +50,7 @@ async fn remove_if_stale(path: &Path) -> Result<()> {
     let Ok(existing) = fs::symlink_metadata(path).await else { return Ok(()) };
     ensure!(existing.file_type().is_socket(), "a file that is not a socket is there; move it");
     match UnixStream::connect(path).await {
-        Err(error) if error.kind() == ErrorKind::ConnectionRefused => {
-            Ok(fs::remove_file(path).await?)
-        }
+        Err(error) if error.kind() == ErrorKind::ConnectionRefused => Ok(fs::remove_file(path).await?),
         Err(error) if error.kind() != ErrorKind::WouldBlock => Err(error.into()),
         _ => bail!("another process is listening there; stop it, or choose another path"),
     }

@@ -54,8 +54,7 @@ impl Opening {
     async fn receive(&mut self) -> Result<HeaderMap> {
         let frame = self.0.next().await.context("the peer hung up during the upgrade")??;
         // The parser's own message could quote a token.
-        let head: Head =
-            serde_json::from_slice(&frame.payload).ok().context("the first frame is not a head")?;
+        let head: Head = serde_json::from_slice(&frame.payload).ok().context("the first frame is not a head")?;
         if let Some(Refusal { status, reason }) = head.refused {
             return Err(Refused { status: StatusCode::from_u16(status)?, reason }.into());
         }
@@ -64,9 +63,7 @@ impl Opening {
             "version {} of the unix:// framing is not supported, only {VERSION}",
             head.version
         );
-        (head.headers.into_iter())
-            .map(|(name, value)| Ok((HeaderName::try_from(name)?, value.try_into()?)))
-            .collect()
+        (head.headers.into_iter()).map(|(name, value)| Ok((HeaderName::try_from(name)?, value.try_into()?))).collect()
     }
 
     fn into_link(mut self) -> Link {

@@ -73,9 +73,7 @@ mod unix {
 
     #[tokio::test]
     async fn a_url_without_an_absolute_path_is_explained() {
-        for url in
-            ["unix://node.sock", "unix://run/node.sock", "unix:node.sock", "unix:", "unix://"]
-        {
+        for url in ["unix://node.sock", "unix://run/node.sock", "unix:node.sock", "unix:", "unix://"] {
             assert!(listen_error(&url.parse().unwrap()).await.contains("unix:///run/"), "{url}");
         }
     }

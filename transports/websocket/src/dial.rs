@@ -64,8 +64,7 @@ impl WebSocket {
     /// The headers of any request to `url`. Secrets leave this machine only encrypted.
     fn headers_for(&self, url: &Url) -> Result<HeaderMap> {
         let host = url[Position::BeforeHost..Position::AfterPort].try_into()?;
-        let mut headers =
-            HeaderMap::from_iter([(HOST, host), (USER_AGENT, HeaderValue::from_static(AGENT))]);
+        let mut headers = HeaderMap::from_iter([(HOST, host), (USER_AGENT, HeaderValue::from_static(AGENT))]);
         let endpoint = Endpoint::from(url.clone());
         let is_private = uses_tls(url) || endpoint.is_local();
         if is_private {

@@ -54,12 +54,7 @@ impl Http {
     }
 
     /// Sends a request without a body, and reads the head of the answer.
-    pub async fn ask(
-        &mut self,
-        method: &str,
-        target: &str,
-        headers: &HeaderMap,
-    ) -> Result<Response> {
+    pub async fn ask(&mut self, method: &str, target: &str, headers: &HeaderMap) -> Result<Response> {
         self.send(&format!("{method} {target} HTTP/1.1"), headers, "").await?;
         loop {
             let response = self.read_head(parse_response).await?;
@@ -106,10 +101,7 @@ impl Http {
         while self.unread.len() < length && matches!(self.read_up_to(length).await, Ok(1..)) {}
         self.unread.truncate(length);
         let body = String::from_utf8_lossy(&self.unread);
-        Refused {
-            status: response.status,
-            reason: body.trim().lines().next().unwrap_or(hint).into(),
-        }
+        Refused { status: response.status, reason: body.trim().lines().next().unwrap_or(hint).into() }
     }
 
     /// Answers with `refused` and `headers`, and ends the connection.
@@ -151,8 +143,5 @@ fn not_http(error: httparse::Error) -> anyhow::Error {
 }
 
 fn header_map(headers: &[httparse::Header]) -> Result<HeaderMap> {
-    headers
-        .iter()
-        .map(|header| Ok((HeaderName::try_from(header.name)?, header.value.try_into()?)))
-        .collect()
+    headers.iter().map(|header| Ok((HeaderName::try_from(header.name)?, header.value.try_into()?))).collect()
 }

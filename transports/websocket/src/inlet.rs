@@ -81,8 +81,7 @@ impl<S> Inlet<S> {
         let broken = |what| Err(violation(CloseCode::Protocol, what));
         let mut cursor = Cursor::new(&self.buffer);
         let parsed = FrameHeader::parse(&mut cursor);
-        let Some((header, length)) = parsed.map_err(|it| violation(CloseCode::Protocol, it))?
-        else {
+        let Some((header, length)) = parsed.map_err(|it| violation(CloseCode::Protocol, it))? else {
             return Ok(());
         };
         let header_length = cursor.position() as usize;
@@ -119,11 +118,7 @@ impl<S> Inlet<S> {
 }
 
 impl<S: AsyncRead + Unpin> AsyncRead for Inlet<S> {
-    fn poll_read(
-        self: Pin<&mut Self>,
-        cx: &mut Context,
-        out: &mut ReadBuf,
-    ) -> Poll<io::Result<()>> {
+    fn poll_read(self: Pin<&mut Self>, cx: &mut Context, out: &mut ReadBuf) -> Poll<io::Result<()>> {
         let this = self.get_mut();
         loop {
             if this.frame_left == 0 && !this.buffer.is_empty() {
@@ -145,11 +140,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Inlet<S> {
 }
 
 impl<S: AsyncWrite + Unpin> AsyncWrite for Inlet<S> {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.grown |= bytes.len() > LEAST_READ;
         let written = Pin::new(&mut self.io).poll_write(cx, bytes);
         self.write_blocked = written.is_pending();

@@ -126,8 +126,8 @@ fn upgrade_url(endpoint: &Endpoint) -> Url {
 }
 
 fn extra_header((name, value): (&String, &Secret)) -> Result<(HeaderName, HeaderValue)> {
-    let name = HeaderName::try_from(name.trim())
-        .map_err(|_| anyhow!("headers: {name:?} is not the name of a header"))?;
+    let name =
+        HeaderName::try_from(name.trim()).map_err(|_| anyhow!("headers: {name:?} is not the name of a header"))?;
     ensure!(!upgrade::owns(&name), "headers: `{name}` belongs to the upgrade itself; remove it");
     let mut value = HeaderValue::try_from(value.expose())
         .map_err(|_| anyhow!("headers: the value of `{name}` holds a control character"))?;

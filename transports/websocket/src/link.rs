@@ -34,11 +34,7 @@ pub struct Framing {
 }
 
 /// A link on a connection whose upgrade is done. `early` is what was read past the upgrade's head.
-pub fn link(
-    io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
-    early: &[u8],
-    framing: Framing,
-) -> Link {
+pub fn link(io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, early: &[u8], framing: Framing) -> Link {
     Box::pin(Socket {
         stream: Some(open(Inlet::new(io, early, framing))),
         state: State::Open,
@@ -58,9 +54,7 @@ fn open<S: AsyncRead + AsyncWrite + Unpin>(inlet: Inlet<S>) -> WebSocketStream<I
         .max_write_buffer_size(inlet.framing.max_message_bytes.saturating_add(2 * WRITE_BATCH))
         .max_message_size(None)
         .max_frame_size(None);
-    WebSocketStream::from_raw_socket(inlet, role, Some(config))
-        .now_or_never()
-        .expect("wrapping a socket does no I/O")
+    WebSocketStream::from_raw_socket(inlet, role, Some(config)).now_or_never().expect("wrapping a socket does no I/O")
 }
 
 struct Socket<S> {

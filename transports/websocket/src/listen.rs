@@ -29,11 +29,7 @@ struct Site {
 }
 
 impl Port {
-    pub async fn open(
-        endpoint: &Endpoint,
-        identity: Option<Identity>,
-        max_message_bytes: usize,
-    ) -> Result<Self> {
+    pub async fn open(endpoint: &Endpoint, identity: Option<Identity>, max_message_bytes: usize) -> Result<Self> {
         let certificate = match identity {
             Some(identity) => Some(Renewing::new(identity).await?),
             None => None,
@@ -89,9 +85,7 @@ impl Caller {
     async fn turn_away(&mut self, refused: &Refused) -> Result<()> {
         let headers = match refused.status {
             StatusCode::UPGRADE_REQUIRED => upgrade::protocol_headers(),
-            StatusCode::UNAUTHORIZED => {
-                HeaderMap::from_iter([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))])
-            }
+            StatusCode::UNAUTHORIZED => HeaderMap::from_iter([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
             _ => HeaderMap::new(),
         };
         self.http.refuse(refused, headers).await
@@ -111,15 +105,13 @@ impl Incoming for Caller {
             self.http = Http::new(secured.context("TLS failed")?);
         }
         let refused = match self.http.read_request().await {
-            Ok(request) => {
-                match upgrade::check_request(&request, self.site.endpoint.url().path()) {
-                    Ok(()) => {
-                        self.offer = request.headers;
-                        return Ok(self.offer.clone());
-                    }
-                    Err(refused) => refused,
+            Ok(request) => match upgrade::check_request(&request, self.site.endpoint.url().path()) {
+                Ok(()) => {
+                    self.offer = request.headers;
+                    return Ok(self.offer.clone());
                 }
-            }
+                Err(refused) => refused,
+            },
             Err(error) => Refused { status: StatusCode::BAD_REQUEST, reason: error.to_string() },
         };
         self.turn_away(&refused).await.ok();

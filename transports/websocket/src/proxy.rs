@@ -32,11 +32,7 @@ impl Proxies {
         }
         let exceptions = std::env::var("NO_PROXY").or_else(|_| std::env::var("no_proxy"));
         let matcher = Url::parse(text).ok().filter(is_http).and_then(|url| {
-            Matcher::builder()
-                .all(url.as_str())
-                .no(exceptions.unwrap_or_default())
-                .build_strict()
-                .ok()
+            Matcher::builder().all(url.as_str()).no(exceptions.unwrap_or_default()).build_strict().ok()
         });
         let hint = r#"proxy: write it like "http://user:password@host:3128", or "none""#;
         Ok(Self::Configured(Box::new(matcher.context(hint)?)))
@@ -47,9 +43,7 @@ impl Proxies {
         let target = format!("{scheme}://{}", authority(url)).parse()?;
         let intercept = match self {
             Self::Configured(matcher) => matcher.intercept(&target),
-            Self::FromEnvironment if !Endpoint::from(url.clone()).is_local() => {
-                Matcher::from_env().intercept(&target)
-            }
+            Self::FromEnvironment if !Endpoint::from(url.clone()).is_local() => Matcher::from_env().intercept(&target),
             _ => None,
         };
         let Some(intercept) = intercept else { return Ok(None) };

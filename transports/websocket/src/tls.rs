@@ -79,10 +79,7 @@ impl Renewing {
             state.checked = Instant::now();
             match outcome {
                 Ok(loaded) if loaded.chain != state.loaded.chain => {
-                    tracing::info!(
-                        "using the new certificate in {}",
-                        self.identity.cert_file.display()
-                    );
+                    tracing::info!("using the new certificate in {}", self.identity.cert_file.display());
                     state.loaded = loaded;
                 }
                 Err(error) if !was_failing => {

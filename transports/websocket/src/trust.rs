@@ -6,9 +6,7 @@ use anyhow::{Context, Error, Result, anyhow};
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
-};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use rustls_platform_verifier::Verifier;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -47,12 +45,10 @@ impl Trust {
 fn connector(ca_file: Option<&Path>) -> Result<TlsConnector> {
     let platform = Verifier::new(provider());
     let verifier: Arc<dyn ServerCertVerifier> = match ca_file {
-        None => Arc::new(platform.context(
-            "no root certificates; install the system's, or set plugins.websocket.ca_file",
-        )?),
-        Some(file) => {
-            Arc::new(Either { private: private_verifier(file)?, platform: platform.ok() })
+        None => {
+            Arc::new(platform.context("no root certificates; install the system's, or set plugins.websocket.ca_file")?)
         }
+        Some(file) => Arc::new(Either { private: private_verifier(file)?, platform: platform.ok() }),
     };
     let config = ClientConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()?
@@ -88,9 +84,7 @@ impl ServerCertVerifier for Either {
     ) -> Result<ServerCertVerified, rustls::Error> {
         let ask = |it: &dyn ServerCertVerifier| it.verify_server_cert(cert, chain, name, ocsp, now);
         match (ask(&*self.private), &self.platform) {
-            (Err(error), Some(platform)) if error == CertificateError::UnknownIssuer.into() => {
-                ask(platform)
-            }
+            (Err(error), Some(platform)) if error == CertificateError::UnknownIssuer.into() => ask(platform),
             (Err(error), Some(platform)) => ask(platform).or(Err(error)),
             (outcome, _) => outcome,
         }
@@ -126,15 +120,11 @@ fn explain(error: std::io::Error) -> Error {
             Expired | ExpiredContext { .. } | NotValidYet | NotValidYetContext { .. } => {
                 "; check this machine's clock, and that the node's certificate was renewed"
             }
-            NotValidForName | NotValidForNameContext { .. } => {
-                "; dial the name that it was issued for"
-            }
+            NotValidForName | NotValidForNameContext { .. } => "; dial the name that it was issued for",
             Other(other) if other.to_string().contains("CaUsedAsEndEntity") => {
                 "; the node needs a certificate with CA:FALSE in its basic constraints"
             }
-            _ => {
-                "; if it is self-signed or from a private authority, set plugins.websocket.ca_file"
-            }
+            _ => "; if it is self-signed or from a private authority, set plugins.websocket.ca_file",
         },
         Some(rustls::Error::InvalidMessage(_)) => "; if the node has no TLS, write ws://",
         _ => "",

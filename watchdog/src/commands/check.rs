@@ -20,10 +20,7 @@ pub fn run(setup: &Setup, source: &str) -> Result<()> {
         ("upstream", join(config.upstream.urls.iter(), ", then ")),
         ("formats", join(config.upstream.accept_formats.iter(), ", ")),
         ("extensions", join(config.protocol.extensions.iter(), ", ")),
-        (
-            "node",
-            stack("session", &config.layers.node, &join(config.node.engines.iter(), ", then ")),
-        ),
+        ("node", stack("session", &config.layers.node, &join(config.node.engines.iter(), ", then "))),
     ])?;
     print(format_args!("\n{}", toml::to_string(&effective(setup)?)?.trim_end()))
 }
@@ -32,11 +29,7 @@ pub fn run(setup: &Setup, source: &str) -> Result<()> {
 fn effective(setup: &Setup) -> Result<Value> {
     let mut settings = serde_json::to_value(&setup.config)?;
     // A field added to the hello may well be a key.
-    for value in settings["protocol"]["hello"]
-        .as_object_mut()
-        .into_iter()
-        .flat_map(|hello| hello.values_mut())
-    {
+    for value in settings["protocol"]["hello"].as_object_mut().into_iter().flat_map(|hello| hello.values_mut()) {
         *value = Secret::HIDDEN.into();
     }
     for plugin in setup.registry.plugins() {

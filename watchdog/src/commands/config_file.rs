@@ -12,24 +12,19 @@ const COMMENTED_DEFAULTS: &str = include_str!("../../config.toml");
 
 pub fn find() -> Option<PathBuf> {
     // Any low-integrity program can write to LocalLow, and a config can name programs to run.
-    let is_trusted = |folder: &PathBuf| {
-        !(cfg!(windows) && folder.iter().any(|part| part.eq_ignore_ascii_case("LocalLow")))
-    };
+    let is_trusted =
+        |folder: &PathBuf| !(cfg!(windows) && folder.iter().any(|part| part.eq_ignore_ascii_case("LocalLow")));
     let here = std::env::current_dir().ok().filter(is_trusted).map(|folder| folder.join(NAME));
     here.into_iter().chain(users_own()).find(|path| path.exists())
 }
 
 pub fn describe(file: Option<&Path>) -> String {
-    file.map_or("the defaults (`meshdog init` writes a config file)".into(), |file| {
-        file.display().to_string()
-    })
+    file.map_or("the defaults (`meshdog init` writes a config file)".into(), |file| file.display().to_string())
 }
 
 pub fn init(path: Option<&Path>) -> Result<()> {
-    let path = path
-        .map(PathBuf::from)
-        .or_else(users_own)
-        .context("there is no config folder; name a file with --config")?;
+    let path =
+        path.map(PathBuf::from).or_else(users_own).context("there is no config folder; name a file with --config")?;
     anyhow::ensure!(!path.exists(), "{} already exists; it was left as it is", path.display());
     let write = || {
         path.parent().map_or(Ok(()), fs::create_dir_all)?;

@@ -91,13 +91,8 @@ pub fn main(register: Register) -> ExitCode {
         if error.is::<output::Closed>() {
             return ExitCode::SUCCESS;
         }
-        writeln!(
-            io::stderr(),
-            "{} {}",
-            console::style("error:").for_stderr().red(),
-            escaped(&format!("{error:#}"))
-        )
-        .ok();
+        writeln!(io::stderr(), "{} {}", console::style("error:").for_stderr().red(), escaped(&format!("{error:#}")))
+            .ok();
         ExitCode::FAILURE
     })
 }
@@ -128,13 +123,10 @@ impl Cli {
     }
 
     fn settings(&self, file: Option<&Path>) -> Result<Settings> {
-        let mut settings =
-            file.into_iter().try_fold(Settings::default(), Settings::with_file)?.with_env();
+        let mut settings = file.into_iter().try_fold(Settings::default(), Settings::with_file)?.with_env();
         if self.verbose {
             settings = settings.with_flag("log.console", "debug");
         }
-        self.set
-            .iter()
-            .try_fold(settings, |settings, assignment| settings.with_assignment(assignment))
+        self.set.iter().try_fold(settings, |settings, assignment| settings.with_assignment(assignment))
     }
 }

@@ -37,23 +37,11 @@ pub fn run(setup: &Setup, style: Style) -> Result<()> {
 }
 
 fn print_row(Row { plugin, options, in_use }: &Row) -> Result<()> {
-    let schemes = if plugin.schemes.is_empty() {
-        String::new()
-    } else {
-        format!(" ({}:)", join(plugin.schemes, ":, "))
-    };
-    print(format_args!(
-        "{} {:18} {}{schemes}",
-        if *in_use { '*' } else { ' ' },
-        plugin.name,
-        plugin.summary
-    ))?;
+    let schemes =
+        if plugin.schemes.is_empty() { String::new() } else { format!(" ({}:)", join(plugin.schemes, ":, ")) };
+    print(format_args!("{} {:18} {}{schemes}", if *in_use { '*' } else { ' ' }, plugin.name, plugin.summary))?;
     for (option, value) in options.as_object().into_iter().flatten() {
-        let setting = if value.is_null() {
-            format!("{option} (not set)")
-        } else {
-            format!("{option} = {value}")
-        };
+        let setting = if value.is_null() { format!("{option} (not set)") } else { format!("{option} = {value}") };
         print(format_args!("{:23}{}", "", console::style(setting).dim()))?;
     }
     Ok(())
@@ -69,12 +57,8 @@ fn is_in_use(setup: &Setup, offered_codecs: &[&str], plugin: &Plugin) -> bool {
             .iter()
             .chain(config.node.listen.iter())
             .any(|url| plugin.schemes.contains(&url.scheme())),
-        Kind::Cache => {
-            [&config.cache.resolves, &config.cache.welcomes, &config.cache.node].contains(&&name)
-        }
-        Kind::RequestLayer => {
-            config.layers.request.contains(&name) || config.layers.node.contains(&name)
-        }
+        Kind::Cache => [&config.cache.resolves, &config.cache.welcomes, &config.cache.node].contains(&&name),
+        Kind::RequestLayer => config.layers.request.contains(&name) || config.layers.node.contains(&name),
         Kind::LinkLayer => config.layers.link.contains(&name),
         Kind::Extension => config.protocol.extensions.contains(&name),
         Kind::Engine => config.node.engines.contains(&name),

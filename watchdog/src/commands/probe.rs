@@ -32,8 +32,7 @@ pub struct Args {
 
 pub async fn run(setup: &Setup, args: Args) -> Result<()> {
     let _logs = Logs::quiet(setup.config.log)?;
-    let (running, dialler) =
-        WatchdogStack::dialling(setup, "", &[args.url])?.start_undialled().await?;
+    let (running, dialler) = WatchdogStack::dialling(setup, "", &[args.url])?.start_undialled().await?;
     let outcome = converse(&dialler, args.style).await;
     running.stop().await;
     outcome
@@ -41,8 +40,7 @@ pub async fn run(setup: &Setup, args: Args) -> Result<()> {
 
 async fn converse(dialler: &Dialler, style: Style) -> Result<()> {
     let mut sightings = dialler.context().monitor.tap();
-    let session =
-        dialler.dial(0).await.with_context(|| format!("cannot reach {}", dialler.urls()[0]))?;
+    let session = dialler.dial(0).await.with_context(|| format!("cannot reach {}", dialler.urls()[0]))?;
     if style.json {
         print(Message::default().with_str("event", "link").with("link", session.info()).as_json())?;
     } else {
@@ -53,9 +51,7 @@ async fn converse(dialler: &Dialler, style: Style) -> Result<()> {
         eprintln!(r#"Type a message a line, such as {{"action":"ping"}}. Ctrl-D ends."#);
     }
 
-    let mut input =
-        FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES))
-            .enumerate();
+    let mut input = FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES)).enumerate();
     let (mut is_reading, mut owed, mut bad_lines) = (true, Owed::default(), 0);
     loop {
         let patience = if owed.0.is_empty() { LINGER } else { Request::LONGEST_WAIT };
@@ -100,15 +96,13 @@ struct Owed(Vec<String>);
 
 impl Owed {
     fn note(&mut self, sighting: &Sighting) {
-        let Some((action, id)) =
-            sighting.message.as_ref().ok().and_then(|it| Some((it.action(), it.raw("id")?)))
+        let Some((action, id)) = sighting.message.as_ref().ok().and_then(|it| Some((it.action(), it.raw("id")?)))
         else {
             return;
         };
         if action == action::RESOLVE {
             self.0.push(id.into());
-        } else if let Some(index) =
-            self.0.iter().position(|owed| owed == id).filter(|_| action != action::RESOLVE_LOG)
+        } else if let Some(index) = self.0.iter().position(|owed| owed == id).filter(|_| action != action::RESOLVE_LOG)
         {
             self.0.remove(index);
         }

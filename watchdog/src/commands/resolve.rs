@@ -15,9 +15,7 @@ use std::time::Duration;
 const PATIENCE: Duration = Request::LONGEST_WAIT.saturating_add(Duration::from_secs(1));
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  mpv \"$(meshdog resolve --max-height 720 https://video.example/watch)\""
-)]
+#[command(after_help = "Example:\n  mpv \"$(meshdog resolve --max-height 720 https://video.example/watch)\"")]
 pub struct Args {
     /// The page or stream
     url: String,
@@ -37,9 +35,8 @@ pub struct Args {
 
 pub async fn run(setup: &Setup, args: Args) -> Result<()> {
     let url = args.url.trim();
-    let host = host_of(url).with_context(|| {
-        format!("`{url}` is not a URL; it should start with https:// or http://")
-    })?;
+    let host =
+        host_of(url).with_context(|| format!("`{url}` is not a URL; it should start with https:// or http://"))?;
     let request = Message::new(action::RESOLVE)
         .with_str("id", "resolve")
         .with_str("url", url)

@@ -38,10 +38,7 @@ pub async fn node(setup: Setup, source: &str) -> Result<()> {
     let running = NodeStack::compose(&setup)?.start().await?;
     info!("meshdog {VERSION} node, configured by {source}");
     if let Some(address) = setup.config.node.admin {
-        info!(
-            "serving /healthz and /metrics on {}",
-            admin::serve(address, running.context.clone()).await?
-        );
+        info!("serving /healthz and /metrics on {}", admin::serve(address, running.context.clone()).await?);
     }
     running.endpoints.iter().for_each(|endpoint| info!(%endpoint, "listening on"));
 

@@ -12,14 +12,13 @@ use std::time::Duration;
 pub async fn run(setup: &Setup, style: Style) -> Result<()> {
     let call = Call::expecting_watchdog(&setup.config.pipe_path(), action::STATUS).await?;
     let answer = call.answer(Duration::from_secs(5)).await?;
-    let status: Status = serde_json::from_str(&answer)
-        .context("the program on the pipe is not this version of meshdog")?;
+    let status: Status =
+        serde_json::from_str(&answer).context("the program on the pipe is not this version of meshdog")?;
     if style.json {
         return print(answer);
     }
     let Status { counts, plain_bytes, wire_bytes, .. } = status;
-    let share =
-        |part: u64, whole: u64| format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64);
+    let share = |part: u64, whole: u64| format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64);
     let (total, saved) = (counts.resolved + counts.refused, plain_bytes.saturating_sub(wire_bytes));
     let latency = status.latency_p50_ms.zip(status.latency_p99_ms);
     let mut rows = status.link.as_ref().map_or_else(|| vec![("link", "down".into())], link_rows);
@@ -28,21 +27,11 @@ pub async fn run(setup: &Setup, style: Style) -> Result<()> {
         ("links opened", status.links_opened.to_string()),
         (
             "resolves",
-            format!(
-                "{total}: {} resolved, {} refused, {} shared",
-                counts.resolved, counts.refused, counts.shared
-            ),
+            format!("{total}: {} resolved, {} refused, {} shared", counts.resolved, counts.refused, counts.shared),
         ),
         ("cache hits", format!("{} ({})", counts.cached, share(counts.cached, total))),
-        (
-            "latency",
-            latency
-                .map_or("-".into(), |(p50, p99)| format!("{p50:.1} ms median, {p99:.1} ms at p99")),
-        ),
-        (
-            "bytes saved",
-            format!("{saved} of {plain_bytes} by compression ({})", share(saved, plain_bytes)),
-        ),
+        ("latency", latency.map_or("-".into(), |(p50, p99)| format!("{p50:.1} ms median, {p99:.1} ms at p99"))),
+        ("bytes saved", format!("{saved} of {plain_bytes} by compression ({})", share(saved, plain_bytes))),
     ]);
     print_table(&rows)
 }

@@ -28,16 +28,12 @@ pub struct Args {
 
 pub async fn run(setup: &Setup, args: Args) -> Result<()> {
     let mut call = Call::expecting_watchdog(&setup.config.pipe_path(), action::TAP).await?;
-    ensure!(
-        call.next_line().await?.as_deref() == Some("{}"),
-        "the program on the pipe is not this version of meshdog"
-    );
+    ensure!(call.next_line().await?.as_deref() == Some("{}"), "the program on the pipe is not this version of meshdog");
     eprintln!("Tapping the watchdog; Ctrl-C stops.");
     while let Some(line) = call.next_line().await? {
         let mut line: TapLine = serde_json::from_str(&line)?;
         if !args.reveal {
-            let mut message =
-                line.message.and_then(|message| serde_json::from_str::<Value>(message.get()).ok());
+            let mut message = line.message.and_then(|message| serde_json::from_str::<Value>(message.get()).ok());
             message.iter_mut().for_each(conceal);
             line.message = message.as_ref().map(to_raw_value).transpose()?;
             line.note = line.note.map(|note| hosts_only(&note).into());
@@ -53,21 +49,15 @@ pub fn print_line(line: &TapLine, style: Style) -> Result<()> {
     }
     let (arrow, kind) = match (line.event.as_str(), line.kind) {
         (_, None) => (' ', ""),
-        (event, Some(kind)) => (
-            if event == "sent" { '>' } else { '<' },
-            if kind == FrameKind::Text { "text" } else { "binary" },
-        ),
+        (event, Some(kind)) => {
+            (if event == "sent" { '>' } else { '<' }, if kind == FrameKind::Text { "text" } else { "binary" })
+        }
     };
-    let sizes = line
-        .plain_bytes
-        .zip(line.wire_bytes)
-        .map(|(plain, wire)| format!("{plain:>5} B, {wire:>5} on the wire"));
+    let sizes =
+        line.plain_bytes.zip(line.wire_bytes).map(|(plain, wire)| format!("{plain:>5} B, {wire:>5} on the wire"));
     let head = console::style(format!("{arrow} {kind:6} {}", sizes.unwrap_or_default())).dim();
     let note = || format!("({})", line.note.as_deref().unwrap_or("cannot be shown"));
-    print(format_args!(
-        "{head}  {}",
-        escaped(&line.message.as_ref().map_or_else(note, |message| message.get().into()))
-    ))
+    print(format_args!("{head}  {}", escaped(&line.message.as_ref().map_or_else(note, |message| message.get().into()))))
 }
 
 fn conceal(value: &mut Value) {

@@ -91,28 +91,19 @@ impl Config {
         config.pipe.path = Some(UserPath(config.pipe_path()));
         let lists = [
             ("upstream.urls", config.upstream.urls.len(), "`embedded:` needs no other machine"),
-            (
-                "upstream.accept_formats",
-                config.upstream.accept_formats.len(),
-                "every node speaks `json`",
-            ),
+            ("upstream.accept_formats", config.upstream.accept_formats.len(), "every node speaks `json`"),
             ("node.listen", config.node.listen.len(), "the default is ws://127.0.0.1:7420/mesh"),
             ("node.engines", config.node.engines.len(), "the default is direct and ytdlp"),
         ];
         match lists.into_iter().find(|&(_, length, _)| length == 0) {
-            Some((key, _, hint)) => {
-                Err(settings.mistake(key, format!("list at least one; {hint}")))
-            }
+            Some((key, _, hint)) => Err(settings.mistake(key, format!("list at least one; {hint}"))),
             None => Ok(config),
         }
     }
 
     /// Where the watchdog's pipe is.
     pub fn pipe_path(&self) -> PathBuf {
-        self.pipe
-            .path
-            .as_ref()
-            .map_or_else(|| meshdog_wrapper::paths::pipe(&self.state_dir), |path| path.0.clone())
+        self.pipe.path.as_ref().map_or_else(|| meshdog_wrapper::paths::pipe(&self.state_dir), |path| path.0.clone())
     }
 }
 
@@ -153,8 +144,7 @@ impl Default for UpstreamConfig {
 impl Default for LayersConfig {
     fn default() -> Self {
         Self {
-            request: ["logging", "deadline", "playback", "cache", "coalesce", "retry", "reconnect"]
-                .into(),
+            request: ["logging", "deadline", "playback", "cache", "coalesce", "retry", "reconnect"].into(),
             link: ["logging", "compression"].into(),
             // Sharing comes first here, so that no request slips between the end of a trip and a slow cache.
             node: ["logging", "deadline", "coalesce", "cache"].into(),

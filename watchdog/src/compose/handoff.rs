@@ -11,16 +11,13 @@ use tracing::debug;
 pub fn to_embedded(upstream: Resolver, local: Dialler) -> Resolver {
     let own_scope = Scope::from(&local.urls()[0]);
     let connected = OnceLock::new();
-    let local = Arc::new(move || {
-        connected.get_or_init(|| ReconnectLayer::default().layer(local.clone())).clone()
-    });
+    let local = Arc::new(move || connected.get_or_init(|| ReconnectLayer::default().layer(local.clone())).clone());
     upstream.wrap(move |request: Request, upstream| {
         let (local, own_scope) = (local.clone(), own_scope.clone());
         async move {
             let answer = upstream.handle(request.clone()).await?;
             let why = answer.message.str("reason").filter(|_| answer.scope != own_scope);
-            let Some(why @ (reason::ADDRESS_BOUND | reason::HEADERS_REQUIRED)) = why.as_deref()
-            else {
+            let Some(why @ (reason::ADDRESS_BOUND | reason::HEADERS_REQUIRED)) = why.as_deref() else {
                 return Ok(answer);
             };
             debug!("the node answered {why}; asking the embedded node");

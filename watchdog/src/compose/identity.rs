@@ -17,16 +17,13 @@ impl Identity {
     /// The id in `client_id.txt`, or a new one if that holds none.
     pub fn load(state_dir: &Path) -> Result<Self> {
         let path = state_dir.join("client_id.txt");
-        let text = File::open(&path)
-            .and_then(|file| std::io::read_to_string(file.take(128)))
-            .unwrap_or_default();
+        let text = File::open(&path).and_then(|file| std::io::read_to_string(file.take(128))).unwrap_or_default();
         let stored = text.trim_start_matches('\u{feff}').trim();
         if stored.len() == 32 && hex::decode(stored).is_ok() {
             return Ok(Self { client_id: stored.into(), unsaved: None });
         }
         let mut random = [0; 16];
-        getrandom::fill(&mut random)
-            .map_err(|error| anyhow::anyhow!("cannot make a client id: {error}"))?;
+        getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("cannot make a client id: {error}"))?;
         Ok(Self { client_id: hex::encode(random), unsaved: Some(path) })
     }
 
@@ -34,13 +31,8 @@ impl Identity {
     pub fn save(self, tasks: &TaskTracker) {
         let Some(path) = self.unsaved else { return };
         tasks.spawn_blocking(move || {
-            if let Err(error) =
-                files::replace(&path, |file| file.write_all(self.client_id.as_bytes()))
-            {
-                warn!(
-                    "cannot save {} ({error}); this id lasts until the watchdog stops",
-                    path.display()
-                );
+            if let Err(error) = files::replace(&path, |file| file.write_all(self.client_id.as_bytes())) {
+                warn!("cannot save {} ({error}); this id lasts until the watchdog stops", path.display());
             }
         });
     }

@@ -14,10 +14,7 @@ pub use watchdog::{RunningWatchdog, WatchdogStack};
 use meshdog_core::config::{Name, Settings};
 use meshdog_core::node::{Access, Limits, Parts};
 use meshdog_core::registry::Formats;
-use meshdog_core::{
-    Cache, Contents, Context, Dialect, Layouts, Message, Registry, ResolveCache, Result, Role,
-    Shelf,
-};
+use meshdog_core::{Cache, Contents, Context, Dialect, Layouts, Message, Registry, ResolveCache, Result, Role, Shelf};
 use std::sync::Arc;
 
 /// A config that has been read, and the plugins that it can name.
@@ -41,16 +38,9 @@ impl Setup {
 
     /// The codec plugins whose formats the watchdog offers.
     pub fn codecs_offered(&self) -> Result<Vec<&'static str>> {
-        let all = self.registry.all_formats(&self.context(
-            Role::Watchdog,
-            "",
-            ResolveCache::new(Vec::new()),
-        ))?;
-        let offered = self.registry.pick_formats(
-            "upstream.accept_formats",
-            &self.config.upstream.accept_formats,
-            &all,
-        )?;
+        let all = self.registry.all_formats(&self.context(Role::Watchdog, "", ResolveCache::new(Vec::new())))?;
+        let offered =
+            self.registry.pick_formats("upstream.accept_formats", &self.config.upstream.accept_formats, &all)?;
         Ok(offered.iter().map(|format| format.plugin).collect())
     }
 
@@ -79,15 +69,9 @@ impl Setup {
     }
 
     /// The cache `name` and, if other machines read that, one for the URLs that play only from this machine.
-    fn resolve_caches(
-        &self,
-        key: &str,
-        name: &Name,
-        contents: Contents,
-    ) -> Result<Vec<Arc<dyn Cache>>> {
+    fn resolve_caches(&self, key: &str, name: &Name, contents: Contents) -> Result<Vec<Arc<dyn Cache>>> {
         let cache = self.cache(key, name, contents)?;
-        let private =
-            cache.is_shared().then(|| self.cache(key, &"memory".into(), contents)).transpose()?;
+        let private = cache.is_shared().then(|| self.cache(key, &"memory".into(), contents)).transpose()?;
         Ok([cache].into_iter().chain(private).collect())
     }
 
@@ -95,13 +79,8 @@ impl Setup {
         let protocol = &self.config.protocol;
         let (mut hello, mut layouts) = (Message::default(), Layouts::default());
         for (field, value) in &protocol.hello {
-            if ["action", "welcome_hash", "client_id", "accept_formats", "features"]
-                .contains(&field.as_str())
-            {
-                return Err(self.mistake(
-                    &format!("protocol.hello.{field}"),
-                    "meshdog sets this field itself",
-                ));
+            if ["action", "welcome_hash", "client_id", "accept_formats", "features"].contains(&field.as_str()) {
+                return Err(self.mistake(&format!("protocol.hello.{field}"), "meshdog sets this field itself"));
             }
             hello.set(field, value);
         }
@@ -111,8 +90,7 @@ impl Setup {
                 .add(action, after_action)
                 .map_err(|error| self.mistake(&format!("protocol.layouts.{action}"), error))?;
         }
-        let extensions =
-            self.registry.extensions("protocol.extensions", &protocol.extensions, context)?;
+        let extensions = self.registry.extensions("protocol.extensions", &protocol.extensions, context)?;
         let dialect = Dialect { hello, features: protocol.features.0.clone(), layouts, extensions };
         dialect.check().map_err(|error| self.mistake("protocol.extensions", error))?;
         Ok(dialect)
@@ -120,8 +98,7 @@ impl Setup {
 
     /// A node that admits this machine only, with the default limits.
     fn node_parts(&self, context: Context, all_formats: &Formats) -> Result<Parts> {
-        let (registry, node, link_layers) =
-            (&self.registry, &self.config.node, &self.config.layers.link);
+        let (registry, node, link_layers) = (&self.registry, &self.config.node, &self.config.layers.link);
         Ok(Parts {
             name: node.name.clone(),
             access: Access::default(),

@@ -31,24 +31,18 @@ impl NodeStack {
     /// The node that the config describes.
     pub fn compose(setup: &Setup) -> Result<Self> {
         let (config, registry) = (&setup.config, &setup.registry);
-        let caches =
-            setup.resolve_caches("cache.node", &config.cache.node, Contents::NodeResolves)?;
+        let caches = setup.resolve_caches("cache.node", &config.cache.node, Contents::NodeResolves)?;
         let context = setup.context(Role::Node, "", ResolveCache::with_served_index(caches));
         let transports = registry.transports("node.listen", &config.node.listen, &context)?;
-        let layers =
-            registry.request_layers("layers.node", &config.layers.node, false, &context)?;
+        let layers = registry.request_layers("layers.node", &config.layers.node, false, &context)?;
         let parts = Parts {
             access: access(setup)?,
             limits: config.node.limits,
             ..setup.node_parts(context.clone(), &registry.all_formats(&context)?)?
         };
         let node = Node::new(parts, Some(&layers));
-        let running = RunningNode {
-            endpoints: config.node.listen.0.clone(),
-            context,
-            node,
-            drain: config.node.drain.0,
-        };
+        let running =
+            RunningNode { endpoints: config.node.listen.0.clone(), context, node, drain: config.node.drain.0 };
         Ok(Self { running, transports })
     }
 
@@ -58,9 +52,7 @@ impl NodeStack {
         let mut listeners = Vec::new();
         for endpoint in &mut running.endpoints {
             let listening = transports.get(endpoint)?.listen(endpoint).await;
-            *endpoint = listeners
-                .push_mut(listening.with_context(|| format!("node.listen: {endpoint}"))?)
-                .endpoint();
+            *endpoint = listeners.push_mut(listening.with_context(|| format!("node.listen: {endpoint}"))?).endpoint();
         }
         running.node.start_engines();
         for listener in listeners {
@@ -89,24 +81,20 @@ impl RunningNode {
 fn access(setup: &Setup) -> Result<Access> {
     let node = &setup.config.node;
     let network = |text: &String| {
-        let network = text
-            .trim()
-            .parse::<IpNet>()
-            .or_else(|_| text.trim().parse::<IpAddr>().map(IpNet::from));
+        let network = text.trim().parse::<IpNet>().or_else(|_| text.trim().parse::<IpAddr>().map(IpNet::from));
         let problem = format!("`{text}` is not an address or a network such as 10.0.0.0/8");
         network.map_err(|_| setup.mistake("node.trusted_proxies", problem))
     };
     let proxies = node.trusted_proxies.iter().map(network).collect::<Result<_>>()?;
-    let access = Access::new(&node.tokens, node.open_to_anyone, proxies)
-        .map_err(|error| setup.mistake("node.tokens", error))?;
+    let access =
+        Access::new(&node.tokens, node.open_to_anyone, proxies).map_err(|error| setup.mistake("node.tokens", error))?;
     for endpoint in node.listen.iter() {
         access.check_listen(endpoint).map_err(|error| setup.mistake("node.listen", error))?;
     }
     if let Some(admin) = node.admin.filter(|admin| !admin.ip().is_loopback()) {
-        return Err(setup.mistake(
-            "node.admin",
-            format!("{admin} is not a loopback address, and the metrics need no token"),
-        ));
+        return Err(
+            setup.mistake("node.admin", format!("{admin} is not a loopback address, and the metrics need no token"))
+        );
     }
     Ok(access)
 }

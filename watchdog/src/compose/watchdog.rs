@@ -4,9 +4,7 @@ use super::identity::Identity;
 use super::{Setup, handoff};
 use meshdog_core::node::Node;
 use meshdog_core::registry::Layers;
-use meshdog_core::{
-    Cache, Companion, Contents, Context, Desk, Dialler, Endpoint, ResolveCache, Result, Role,
-};
+use meshdog_core::{Cache, Companion, Contents, Context, Desk, Dialler, Endpoint, ResolveCache, Result, Role};
 use meshdog_core::{Transport, Upstream};
 use meshdog_transport_embedded::SCHEME as EMBEDDED;
 use std::sync::Arc;
@@ -34,12 +32,8 @@ impl WatchdogStack {
     /// The watchdog that the config describes.
     pub fn compose(setup: &Setup) -> Result<Self> {
         let upstream = &setup.config.upstream;
-        if let Some(stray) =
-            upstream.tokens.keys().find(|endpoint| !upstream.urls.contains(endpoint))
-        {
-            return Err(
-                setup.mistake("upstream.tokens", format!("{stray} is not among upstream.urls"))
-            );
+        if let Some(stray) = upstream.tokens.keys().find(|endpoint| !upstream.urls.contains(endpoint)) {
+            return Err(setup.mistake("upstream.tokens", format!("{stray} is not among upstream.urls")));
         }
         Self::dialling(setup, "upstream.urls", &upstream.urls)
     }
@@ -48,24 +42,17 @@ impl WatchdogStack {
     pub fn dialling(setup: &Setup, key: &str, urls: &[Endpoint]) -> Result<Self> {
         let (config, registry) = (&setup.config, &setup.registry);
         let identity = Identity::load(&config.state_dir)?;
-        let resolves =
-            setup.resolve_caches("cache.resolves", &config.cache.resolves, Contents::Resolves)?;
-        let context =
-            setup.context(Role::Watchdog, &identity.client_id, ResolveCache::new(resolves));
+        let resolves = setup.resolve_caches("cache.resolves", &config.cache.resolves, Contents::Resolves)?;
+        let context = setup.context(Role::Watchdog, &identity.client_id, ResolveCache::new(resolves));
         let all_formats = registry.all_formats(&context)?;
 
-        let layers =
-            registry.request_layers("layers.request", &config.layers.request, true, &context)?;
+        let layers = registry.request_layers("layers.request", &config.layers.request, true, &context)?;
         let upstream = Upstream {
             urls: urls.into(),
             tokens: config.upstream.tokens.clone(),
             heartbeat: config.upstream.heartbeat,
             dialect: setup.dialect(&context)?,
-            formats: registry.pick_formats(
-                "upstream.accept_formats",
-                &config.upstream.accept_formats,
-                &all_formats,
-            )?,
+            formats: registry.pick_formats("upstream.accept_formats", &config.upstream.accept_formats, &all_formats)?,
             welcomes: setup.cache("cache.welcomes", &config.cache.welcomes, Contents::Welcomes)?,
             upgrader: registry.link_layers("layers.link", &config.layers.link, &context)?,
             transports: registry.transports(key, urls, &context)?,
@@ -75,23 +62,18 @@ impl WatchdogStack {
         let (mut embedded, mut handoff) = (None, None);
         if let Some(place) = urls.iter().position(|url| url.scheme() == EMBEDDED) {
             // Neither end of this side link is what `status` reports on, and it has no cache of its own.
-            let aside = || Context {
-                monitor: Default::default(),
-                resolves: ResolveCache::new(Vec::new()),
-                ..context.clone()
-            };
+            let aside =
+                || Context { monitor: Default::default(), resolves: ResolveCache::new(Vec::new()), ..context.clone() };
             let node_context = Context { resolves: context.resolves.clone(), ..aside() };
             let node = Node::new(setup.node_parts(node_context, &all_formats)?, None);
             embedded = Some((node, upstream.transports.get(&urls[place])?, urls[place].clone()));
-            let alone =
-                Upstream { urls: vec![urls[place].clone()], context: aside(), ..upstream.clone() };
+            let alone = Upstream { urls: vec![urls[place].clone()], context: aside(), ..upstream.clone() };
             handoff = (place > 0).then(|| Dialler::new(alone)).transpose()?;
         }
         Ok(Self {
             companions: registry.companions("companions", &config.companions, &context)?,
             welcomes: upstream.welcomes.clone(),
-            dialler: Dialler::new(upstream)
-                .map_err(|error| setup.mistake("upstream.tokens", error))?,
+            dialler: Dialler::new(upstream).map_err(|error| setup.mistake("upstream.tokens", error))?,
             warms_up: handoff.is_none(),
             identity,
             layers,
@@ -107,9 +89,7 @@ impl WatchdogStack {
 
     /// Starts the embedded node, the link and the companions.
     pub async fn start(self) -> Result<(RunningWatchdog, Desk)> {
-        let running =
-            RunningWatchdog::start(self.identity, &self.dialler, self.embedded, self.welcomes)
-                .await?;
+        let running = RunningWatchdog::start(self.identity, &self.dialler, self.embedded, self.welcomes).await?;
         running.embedded.iter().filter(|_| self.warms_up).for_each(|node| node.start_engines());
         let mut upstream = self.layers.over(self.dialler);
         if let Some(local) = self.handoff {
@@ -129,11 +109,7 @@ impl WatchdogStack {
 
     /// Starts the embedded node only, and leaves the dialling to the caller.
     pub async fn start_undialled(self) -> Result<(RunningWatchdog, Dialler)> {
-        Ok((
-            RunningWatchdog::start(self.identity, &self.dialler, self.embedded, self.welcomes)
-                .await?,
-            self.dialler,
-        ))
+        Ok((RunningWatchdog::start(self.identity, &self.dialler, self.embedded, self.welcomes).await?, self.dialler))
     }
 }
 
@@ -164,9 +140,7 @@ impl RunningWatchdog {
         self.context.shutdown.cancel();
         self.context.tasks.close();
         tokio::time::timeout(GRACE, self.context.tasks.wait()).await.ok();
-        let stop_engines = futures_util::future::OptionFuture::from(
-            self.embedded.as_deref().map(Node::stop_engines),
-        );
+        let stop_engines = futures_util::future::OptionFuture::from(self.embedded.as_deref().map(Node::stop_engines));
         tokio::join!(self.context.resolves.flush(), self.welcomes.flush(), stop_engines);
     }
 }

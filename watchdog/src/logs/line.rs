@@ -39,11 +39,7 @@ impl<S: Subscriber> Layer<S> for Lines {
             if !text.endpoint.is_empty() {
                 line.to_mut().push_str(&text.endpoint);
             }
-            self.write(
-                *event.metadata().level(),
-                clock,
-                &line[..line.floor_char_boundary(MAX_LINE_BYTES)],
-            );
+            self.write(*event.metadata().level(), clock, &line[..line.floor_char_boundary(MAX_LINE_BYTES)]);
         });
     }
 }
@@ -54,12 +50,10 @@ impl Lines {
         let file = self.file.as_ref().filter(|(_, verbosity)| level <= verbosity.filter());
         let line = escaped(line);
         if self.format == Format::Json {
-            let object = serde_json::json!({"time": clock.utc, "level": level.as_str().to_lowercase(), "message": line});
+            let object =
+                serde_json::json!({"time": clock.utc, "level": level.as_str().to_lowercase(), "message": line});
             let object = object.to_string();
-            return console
-                .into_iter()
-                .chain(file)
-                .for_each(|(spool, _)| spool.push(&[&object, "\n"]));
+            return console.into_iter().chain(file).for_each(|(spool, _)| spool.push(&[&object, "\n"]));
         }
         if let Some((spool, _)) = file {
             spool.push(&[&clock.utc, " ", level.as_str(), " ", &line, "\n"]);
@@ -113,7 +107,6 @@ impl Clock {
         if millisecond / 1000 != self.millisecond / 1000 {
             self.local = utc.with_timezone(&Local).format("%H:%M:%S").to_string();
         }
-        (self.millisecond, self.utc) =
-            (millisecond, utc.to_rfc3339_opts(chrono::SecondsFormat::Millis, true));
+        (self.millisecond, self.utc) = (millisecond, utc.to_rfc3339_opts(chrono::SecondsFormat::Millis, true));
     }
 }

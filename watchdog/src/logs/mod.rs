@@ -22,8 +22,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
 /// Libraries whose debug lines are noise, and may quote headers.
-const LIBRARIES: [&str; 8] =
-    ["h2", "hyper", "notify", "redis", "reqwest", "rustls", "tokio", "tower"];
+const LIBRARIES: [&str; 8] = ["h2", "hyper", "notify", "redis", "reqwest", "rustls", "tokio", "tower"];
 
 /// The table `[log]`.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -40,9 +39,7 @@ pub struct LogConfig {
     max_age: Span,
 }
 
-fn in_any_case<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
-    deserializer: D,
-) -> Result<T, D::Error> {
+fn in_any_case<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
     T::deserialize(Name::deserialize(deserializer)?.to_string().into_deserializer())
 }
 
@@ -97,16 +94,12 @@ pub struct Logs(Vec<Arc<Spool>>);
 impl Logs {
     /// For a command that keeps running: the console, and `<state_dir>/logs/<prefix>-<utc>.log`.
     pub fn with_file(config: LogConfig, state_dir: &Path, prefix: &'static str) -> Result<Self> {
-        let (mut file, mut has_warned) =
-            (LogFile::new(state_dir.join("logs"), prefix, config), false);
+        let (mut file, mut has_warned) = (LogFile::new(state_dir.join("logs"), prefix, config), false);
         let spool = Spool::start(move |lines, dropped| {
             if let Err(error) = file.write(lines)
                 && !std::mem::replace(&mut has_warned, true)
             {
-                warn!(
-                    "cannot write the log in {} ({error}); going on without it",
-                    file.folder.display()
-                );
+                warn!("cannot write the log in {} ({error}); going on without it", file.folder.display());
             }
             report_dropped(dropped, "the disk");
         })?;
@@ -127,16 +120,12 @@ impl Logs {
             report_dropped(dropped, "the console");
         })?;
         let spools = file.iter().map(|(spool, _)| spool.clone()).chain([console.clone()]).collect();
-        let most =
-            file.as_ref().map_or(config.console, |&(_, verbosity)| verbosity.max(config.console));
+        let most = file.as_ref().map_or(config.console, |&(_, verbosity)| verbosity.max(config.console));
         let libraries = LIBRARIES.map(|library| (library, most.min(Verbosity::Warn).filter()));
         let targets = Targets::new().with_default(most.filter()).with_targets(libraries);
         let has_colour = console::colors_enabled_stderr();
-        let lines =
-            Lines { console: (console, config.console), file, format: config.format, has_colour };
-        tracing::subscriber::set_global_default(
-            tracing_subscriber::registry().with(lines).with(targets),
-        )?;
+        let lines = Lines { console: (console, config.console), file, format: config.format, has_colour };
+        tracing::subscriber::set_global_default(tracing_subscriber::registry().with(lines).with(targets))?;
         Ok(Self(spools))
     }
 }

@@ -54,10 +54,7 @@ impl Spool {
 
     /// Waits until all is written, or for as long as a blocked writer is worth.
     pub fn flush(&self) {
-        drop(
-            self.changed
-                .wait_timeout_while(lock(&self.state), FLUSH_TIMEOUT, |state| !state.is_idle),
-        );
+        drop(self.changed.wait_timeout_while(lock(&self.state), FLUSH_TIMEOUT, |state| !state.is_idle));
     }
 
     fn take(&self, batch: &mut Vec<u8>) -> u64 {
@@ -65,10 +62,7 @@ impl Spool {
         if state.pending.is_empty() {
             state.is_idle = true;
             self.changed.notify_all();
-            state = self
-                .changed
-                .wait_while(state, |state| state.is_idle)
-                .unwrap_or_else(PoisonError::into_inner);
+            state = self.changed.wait_while(state, |state| state.is_idle).unwrap_or_else(PoisonError::into_inner);
         }
         std::mem::swap(&mut state.pending, batch);
         std::mem::take(&mut state.dropped)

@@ -7,15 +7,9 @@ use std::borrow::Cow;
 /// `text` with each URL cut down to its host, since paths and queries hold what people watch and signatures.
 pub fn hosts_only(text: &str) -> Cow<'_, str> {
     let (mut shown, mut rest) = (String::new(), text);
-    while let Some(separator) =
-        memchr::memchr_iter(b':', rest.as_bytes()).find(|&at| rest[at..].starts_with("://"))
-    {
-        let start = rest[..separator]
-            .trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "+-".contains(c))
-            .len();
-        let end = rest[separator..]
-            .find([' ', '"', '<', '>'])
-            .map_or(rest.len(), |length| separator + length);
+    while let Some(separator) = memchr::memchr_iter(b':', rest.as_bytes()).find(|&at| rest[at..].starts_with("://")) {
+        let start = rest[..separator].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "+-".contains(c)).len();
+        let end = rest[separator..].find([' ', '"', '<', '>']).map_or(rest.len(), |length| separator + length);
         let url = &rest[start..rest[..end].trim_end_matches([':', ';', ',', '.', ')', '\'']).len()];
         shown.extend([&rest[..start], host_of(url).filter(|host| !host.is_empty()).unwrap_or(url)]);
         rest = &rest[start + url.len()..];
@@ -45,10 +39,7 @@ mod tests {
     #[test]
     fn urls_are_cut_down_to_their_hosts() {
         for (text, shown) in [
-            (
-                "Unsupported URL: https://user:pw@video.example/a?b=c.",
-                "Unsupported URL: video.example.",
-            ),
+            ("Unsupported URL: https://user:pw@video.example/a?b=c.", "Unsupported URL: video.example."),
             ("é'rtmp://[::1]:80/x' (ws://a/b) c", "é'[::1]:80' (a) c"),
             ("https://a.example/x\n\u{1b}secret?u=https://b/ next", "a.example next"),
             ("unix:///run/a.sock: gone; ://", "unix:///run/a.sock: gone; ://"),

@@ -19,9 +19,7 @@ impl Call {
     pub async fn open(pipe: &Path, request: &Message) -> Result<Option<Self>> {
         let mut stream = match system::connect(pipe).await {
             Ok(stream) => stream,
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) =>
-            {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
                 return Ok(None);
             }
             Err(error) => bail!("cannot open the pipe {}: {error}", pipe.display()),
@@ -30,18 +28,13 @@ impl Call {
             .write_all(format!("{}\n", request.as_json()).as_bytes())
             .await
             .context("cannot write to the watchdog")?;
-        Ok(Some(Self(FramedRead::new(
-            Box::new(stream),
-            LinesCodec::new_with_max_length(8 * MAX_MESSAGE_BYTES),
-        ))))
+        Ok(Some(Self(FramedRead::new(Box::new(stream), LinesCodec::new_with_max_length(8 * MAX_MESSAGE_BYTES)))))
     }
 
     /// Like [`open`](Self::open), for a command that needs a watchdog.
     pub async fn expecting_watchdog(pipe: &Path, action: &str) -> Result<Self> {
         let call = Self::open(pipe, &Message::new(action)).await?;
-        call.with_context(|| {
-            format!("no watchdog is running on {}; start one with `meshdog run`", pipe.display())
-        })
+        call.with_context(|| format!("no watchdog is running on {}; start one with `meshdog run`", pipe.display()))
     }
 
     /// The next line; `None` once the watchdog has closed the connection.
@@ -51,10 +44,8 @@ impl Call {
 
     /// The one line that answers the request.
     pub async fn answer(mut self, patience: Duration) -> Result<String> {
-        let line = tokio::time::timeout(patience, self.next_line())
-            .await
-            .ok()
-            .context("the watchdog does not answer")?;
+        let line =
+            tokio::time::timeout(patience, self.next_line()).await.ok().context("the watchdog does not answer")?;
         line?.context("the watchdog closed the pipe without an answer")
     }
 }

@@ -39,9 +39,7 @@ impl Intake {
     /// Everything up to a line feed, or up to the end if the caller closes its writing side first.
     pub async fn read(&self, caller: &mut Caller) -> Result<Line<'_>> {
         let mut reading = pin!(self.read_unhurried(caller));
-        if let Poll::Ready(line) =
-            std::future::poll_fn(|cx| Poll::Ready(reading.as_mut().poll(cx))).await
-        {
+        if let Poll::Ready(line) = std::future::poll_fn(|cx| Poll::Ready(reading.as_mut().poll(cx))).await {
             return line;
         }
         let mut dawdler = self.dawdle();
@@ -80,8 +78,7 @@ impl Intake {
         let more = line.bytes.len().min(MAX_MESSAGE_BYTES + 1 - line.bytes.len());
         if line.bytes.len() + more > USUAL_LINE_BYTES {
             let share = self.long_lines.try_acquire_many(more as u32);
-            let share =
-                share.map_err(|_| anyhow!("it is long, and other long lines are waiting"))?;
+            let share = share.map_err(|_| anyhow!("it is long, and other long lines are waiting"))?;
             match &mut line.share {
                 Some(held) => held.merge(share),
                 None => line.share = Some(share),

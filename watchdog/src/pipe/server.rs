@@ -34,21 +34,14 @@ struct Server {
 
 impl Pipe {
     pub fn bind(path: &Path) -> Result<Self> {
-        Listener::bind(path)
-            .map(Self)
-            .with_context(|| format!("cannot serve the pipe {}", path.display()))
+        Listener::bind(path).map(Self).with_context(|| format!("cannot serve the pipe {}", path.display()))
     }
 
     /// Serves until the process begins to stop. Callers that are still owed an answer are among its tasks.
     pub async fn serve(mut self, desk: Desk) {
         let (shutdown, waiting) = (desk.context().shutdown.clone(), Semaphore::new(MAX_WAITING));
-        let server = Arc::new(Server {
-            desk,
-            intake: Intake::new(),
-            waiting,
-            tick: Notify::new(),
-            tick_wanted: Notify::new(),
-        });
+        let server =
+            Arc::new(Server { desk, intake: Intake::new(), waiting, tick: Notify::new(), tick_wanted: Notify::new() });
         let ticking = tokio::spawn(server.clone().keep_ticking());
         shutdown.run_until_cancelled(server.accept_all(&mut self.0)).await;
         server.intake.shed(usize::MAX);
@@ -67,11 +60,7 @@ impl Server {
                         warn!("cannot accept a caller: {error}");
                     }
                     // Descriptors have probably run out, and callers that say nothing have the least claim to theirs.
-                    if self.intake.shed(16) {
-                        tokio::task::yield_now().await
-                    } else {
-                        sleep(ACCEPT_PAUSE).await
-                    }
+                    if self.intake.shed(16) { tokio::task::yield_now().await } else { sleep(ACCEPT_PAUSE).await }
                 }
             }
         }
@@ -87,9 +76,7 @@ impl Server {
 
     async fn attend(self: Arc<Self>, mut caller: Caller) {
         let (request, _share) = match self.intake.read(&mut caller).await {
-            Ok(Line { bytes, share }) => {
-                (Message::parse(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes)), share)
-            }
+            Ok(Line { bytes, share }) => (Message::parse(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes)), share),
             Err(error) => (Err(error), None),
         };
         let place = self.waiting.try_acquire();
@@ -97,9 +84,7 @@ impl Server {
         let mut answer = match request.as_ref().map(Message::action).as_deref() {
             _ if place.is_err() => refuse_crowd(request).into_json(),
             Ok(action::TAP) => return Box::pin(tap::stream(caller, context)).await,
-            Ok(action::STATUS) => {
-                serde_json::to_string(&context.monitor.status()).unwrap_or_default()
-            }
+            Ok(action::STATUS) => serde_json::to_string(&context.monitor.status()).unwrap_or_default(),
             Ok(action::REFRESH) => {
                 context.refresh.send_replace(());
                 "{}".into()

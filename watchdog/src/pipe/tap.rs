@@ -72,8 +72,7 @@ pub async fn stream(mut caller: Caller, context: &Context) {
             };
             let mut lines = serde_json::to_string(&TapLine::new(first)).ok()? + "\n";
             for _ in 1..LINES_PER_BURST.min(1 + sightings.len()) {
-                lines +=
-                    &(serde_json::to_string(&TapLine::new(sightings.recv().await)).ok()? + "\n");
+                lines += &(serde_json::to_string(&TapLine::new(sightings.recv().await)).ok()? + "\n");
             }
             caller.write_all(lines.as_bytes()).await.ok()?;
             tokio::time::sleep(PAUSE).await;

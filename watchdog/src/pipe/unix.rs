@@ -43,8 +43,7 @@ impl Listener {
         fs::set_permissions(path, Permissions::from_mode(0o600))?;
         let socket = socket.listen(4096)?.into_std()?;
         // SAFETY: the listener owns its descriptor, and is never replaced inside the `AsyncFd`.
-        let socket = unsafe { AsyncFd::register_with_interest(socket, Interest::READABLE) }
-            .map_err(io::Error::from)?;
+        let socket = unsafe { AsyncFd::register_with_interest(socket, Interest::READABLE) }.map_err(io::Error::from)?;
         Ok(Self { socket, path: path.into(), _lock: lock })
     }
 
@@ -70,17 +69,13 @@ pub struct Caller {
 impl Caller {
     /// Appends to `buffer`, within its capacity. Zero bytes means that the caller has no more to write.
     pub async fn read(&mut self, buffer: &mut Vec<u8>) -> io::Result<usize> {
-        self.attempt(Interest::READABLE, |socket| {
-            Ok(recv(socket, spare_capacity(buffer), RecvFlags::DONTWAIT)?.0)
-        })
-        .await
+        self.attempt(Interest::READABLE, |socket| Ok(recv(socket, spare_capacity(buffer), RecvFlags::DONTWAIT)?.0))
+            .await
     }
 
     pub async fn write_all(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
-            let sent = self
-                .attempt(Interest::WRITABLE, |socket| Ok(send(socket, bytes, SendFlags::DONTWAIT)?))
-                .await?;
+            let sent = self.attempt(Interest::WRITABLE, |socket| Ok(send(socket, bytes, SendFlags::DONTWAIT)?)).await?;
             bytes = &bytes[sent..];
         }
         Ok(())
@@ -106,19 +101,14 @@ impl Caller {
     ) -> io::Result<T> {
         match call(self.socket.as_fd()) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                watch(&mut self.watched, &self.socket)?
-                    .async_io(interest, |_| call(self.socket.as_fd()))
-                    .await
+                watch(&mut self.watched, &self.socket)?.async_io(interest, |_| call(self.socket.as_fd())).await
             }
             done => done,
         }
     }
 }
 
-fn watch<'a>(
-    watched: &'a mut Option<AsyncFd<RawFd>>,
-    socket: &UnixStream,
-) -> io::Result<&'a AsyncFd<RawFd>> {
+fn watch<'a>(watched: &'a mut Option<AsyncFd<RawFd>>, socket: &UnixStream) -> io::Result<&'a AsyncFd<RawFd>> {
     Ok(match watched {
         Some(watched) => watched,
         // SAFETY: both are fields of one `Caller`, which drops `watched` before it closes `socket`.

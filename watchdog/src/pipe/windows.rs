@@ -10,26 +10,20 @@ use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::windows::named_pipe::{
-    ClientOptions, NamedPipeClient, NamedPipeServer, ServerOptions,
-};
+use tokio::net::windows::named_pipe::{ClientOptions, NamedPipeClient, NamedPipeServer, ServerOptions};
 use tokio::time::{Instant, sleep};
-use windows_sys::Win32::Foundation::{
-    ERROR_ACCESS_DENIED, ERROR_PIPE_BUSY, ERROR_SEM_TIMEOUT, LocalFree,
-};
+use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_PIPE_BUSY, ERROR_SEM_TIMEOUT, LocalFree};
 use windows_sys::Win32::Security::Authorization::{
     ConvertSidToStringSidW, ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1,
 };
 use windows_sys::Win32::Security::{
-    GetTokenInformation, SECURITY_ATTRIBUTES, SECURITY_MAX_SID_SIZE, TOKEN_QUERY, TOKEN_USER,
-    TokenUser,
+    GetTokenInformation, SECURITY_ATTRIBUTES, SECURITY_MAX_SID_SIZE, TOKEN_QUERY, TOKEN_USER, TokenUser,
 };
 use windows_sys::Win32::System::Pipes::WaitNamedPipeW;
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
 
 const NOT_A_PIPE: &str = r"on Windows, pipe.path has the form '\\.\pipe\NAME'";
-const TAKEN: &str =
-    "a watchdog or another video tool is already running there; stop it, or set pipe.path";
+const TAKEN: &str = "a watchdog or another video tool is already running there; stop it, or set pipe.path";
 /// A pipe is busy from one caller's arrival until the watchdog makes the next instance.
 const LONGEST_BUSY: Duration = Duration::from_secs(2);
 const BUSY_RETRY: Duration = Duration::from_millis(5);
@@ -75,8 +69,7 @@ impl Listener {
     pub async fn accept(&mut self) -> io::Result<Caller> {
         let connected = self.next.connect().await;
         // An instance that failed is replaced too, or it would fail for ever.
-        let instance =
-            std::mem::replace(&mut self.next, create(&self.path, &self.security, false)?);
+        let instance = std::mem::replace(&mut self.next, create(&self.path, &self.security, false)?);
         connected.map(|()| Caller(instance))
     }
 }
@@ -104,9 +97,7 @@ impl Caller {
 fn exists(path: &Path) -> bool {
     let name: Vec<u16> = path.as_os_str().encode_wide().chain([0]).collect();
     // SAFETY: `name` ends in a zero and outlives the call, which returns at once if there is no such pipe.
-    check(unsafe { WaitNamedPipeW(name.as_ptr(), 1) })
-        .err()
-        .is_none_or(|error| is(&error, ERROR_SEM_TIMEOUT))
+    check(unsafe { WaitNamedPipeW(name.as_ptr(), 1) }).err().is_none_or(|error| is(&error, ERROR_SEM_TIMEOUT))
 }
 
 /// `security` is SDDL, with a closing zero.

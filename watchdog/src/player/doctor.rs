@@ -14,24 +14,21 @@ use std::path::Path;
 use std::time::Duration;
 
 pub async fn run(setup: Result<Setup>, findings: &mut Findings) {
-    let setup =
-        match setup.and_then(|setup| WatchdogStack::compose(&setup).map(drop).map(|()| setup)) {
-            Ok(setup) => setup,
-            Err(error) => {
-                return findings
-                    .fail("config", format!("{error:#}. Mend that; the other checks need it"));
-            }
-        };
+    let setup = match setup.and_then(|setup| WatchdogStack::compose(&setup).map(drop).map(|()| setup)) {
+        Ok(setup) => setup,
+        Err(error) => {
+            return findings.fail("config", format!("{error:#}. Mend that; the other checks need it"));
+        }
+    };
     findings.ok("config", "valid");
     let is_running = check_pipe(&setup.config.pipe_path(), findings).await;
     let urls = &setup.config.upstream.urls;
     for outcome in join_all(urls.iter().map(|url| check_node(&setup, url))).await {
         match outcome {
             Ok(text) => findings.ok("node", text),
-            Err(error) => findings.fail(
-                "node",
-                format!("{error:#}. Start that node, or mend upstream.urls or upstream.tokens"),
-            ),
+            Err(error) => {
+                findings.fail("node", format!("{error:#}. Start that node, or mend upstream.urls or upstream.tokens"))
+            }
         }
     }
     if let Err(error) = check_ytdlp(&setup, findings).await {
@@ -54,13 +51,10 @@ async fn check_pipe(pipe: &Path, findings: &mut Findings) -> bool {
     let (status, pipe) = (status.await, pipe.display());
     match &status {
         Ok(Some(_)) => findings.ok("pipe", format!("a watchdog answers on {pipe}")),
-        Ok(None) => {
-            findings.warn("pipe", format!("no watchdog is running on {pipe}. Start `meshdog`"))
+        Ok(None) => findings.warn("pipe", format!("no watchdog is running on {pipe}. Start `meshdog`")),
+        Err(error) => {
+            findings.fail("pipe", format!("{pipe}: {error:#}. Stop the program that holds it, or set pipe.path"))
         }
-        Err(error) => findings.fail(
-            "pipe",
-            format!("{pipe}: {error:#}. Stop the program that holds it, or set pipe.path"),
-        ),
     }
     matches!(status, Ok(Some(_)))
 }
@@ -92,8 +86,7 @@ async fn check_ytdlp(setup: &Setup, findings: &mut Findings) -> Result<()> {
 fn check_installs(config: &Config, is_running: bool, findings: &mut Findings) -> Result<()> {
     let installs = Installs::new(&config.data_dir);
     let installed = installs.folders()?;
-    let others: Vec<_> =
-        (&find() - &installed).into_iter().filter(|it| it.program().exists()).collect();
+    let others: Vec<_> = (&find() - &installed).into_iter().filter(|it| it.program().exists()).collect();
     for tools in &others {
         findings.warn("VRChat", format!("{tools} is not installed. Run `meshdog install`"));
     }
@@ -121,25 +114,15 @@ fn check_installs(config: &Config, is_running: bool, findings: &mut Findings) ->
     Ok(())
 }
 
-fn check_install(
-    installs: &Installs,
-    tools: &Tools,
-    config: &Config,
-    is_running: bool,
-) -> Result<()> {
-    ensure!(
-        tools.path().is_dir(),
-        "the folder is gone. Run `meshdog uninstall`, then `meshdog install`"
-    );
+fn check_install(installs: &Installs, tools: &Tools, config: &Config, is_running: bool) -> Result<()> {
+    ensure!(tools.path().is_dir(), "the folder is gone. Run `meshdog uninstall`, then `meshdog install`");
     match installs.identify(&tools.program())? {
         Program::Wrapper => {}
-        Program::Original => bail!(
-            "VRChat has put its own yt-dlp.exe back. Start `meshdog`, or run `meshdog install`"
-        ),
+        Program::Original => bail!("VRChat has put its own yt-dlp.exe back. Start `meshdog`, or run `meshdog install`"),
         Program::Missing => bail!("yt-dlp.exe is missing. Run `meshdog install`"),
-        Program::Other => bail!(
-            "yt-dlp.exe is another tool's, or half downloaded. Remove that tool, and run `meshdog install`"
-        ),
+        Program::Other => {
+            bail!("yt-dlp.exe is another tool's, or half downloaded. Remove that tool, and run `meshdog install`")
+        }
     }
     ensure!(
         installs.identify(&tools.backup())? == Program::Original,

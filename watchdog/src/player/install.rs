@@ -23,13 +23,12 @@ pub async fn install(
     let config = &setup.config;
     let installs = Installs::new(&config.data_dir);
     let pipe = unusual_pipe(config);
-    let pipe =
-        pipe.as_deref().map(|it| it.to_str().context("pipe.path is not UTF-8")).transpose()?;
+    let pipe = pipe.as_deref().map(|it| it.to_str().context("pipe.path is not UTF-8")).transpose()?;
     let wrapper = wrapper.or_else(bundled_wrapper);
     let install = |tools: &Tools| {
-        let wrapper = wrapper.as_deref().context(
-            "there is no meshdog-ytdlp.exe beside this program; put it there, or name it with --wrapper",
-        );
+        let wrapper = wrapper
+            .as_deref()
+            .context("there is no meshdog-ytdlp.exe beside this program; put it there, or name it with --wrapper");
         let installed = wrapper.and_then(|wrapper| installs.install(tools, wrapper, pipe));
         installed.with_context(|| format!("cannot install in {tools}"))?;
         Result::<_>::Ok(format!("the wrapper is in {tools}"))
@@ -61,11 +60,7 @@ pub async fn install(
     Ok(())
 }
 
-pub async fn uninstall(
-    config: &Config,
-    tools_dir: Option<PathBuf>,
-    findings: &mut Findings,
-) -> Result<()> {
+pub async fn uninstall(config: &Config, tools_dir: Option<PathBuf>, findings: &mut Findings) -> Result<()> {
     let installs = Installs::new(&config.data_dir);
     let folders = match tools_dir.map(Tools::at) {
         Some(tools) => {
@@ -80,17 +75,11 @@ pub async fn uninstall(
     }
     for tools in &folders {
         match installs.uninstall(tools) {
-            Ok(Undone::Restored) => {
-                findings.ok("VRChat", format!("its own yt-dlp is back in {tools}"))
-            }
+            Ok(Undone::Restored) => findings.ok("VRChat", format!("its own yt-dlp is back in {tools}")),
             Ok(Undone::Nothing) => findings.ok("VRChat", format!("the wrapper is not in {tools}")),
-            Ok(Undone::Removed) => findings.warn(
-                "VRChat",
-                format!("{tools} had no original to put back; VRChat writes one when you log in"),
-            ),
-            Err(error) => {
-                findings.fail("VRChat", format!("cannot uninstall from {tools}: {error:#}"))
-            }
+            Ok(Undone::Removed) => findings
+                .warn("VRChat", format!("{tools} had no original to put back; VRChat writes one when you log in")),
+            Err(error) => findings.fail("VRChat", format!("cannot uninstall from {tools}: {error:#}")),
         }
     }
     tell_watchdog(config).await;

@@ -11,9 +11,7 @@ fn json_lines(text: &str) -> Vec<Value> {
 async fn plugins_lists_each_with_its_options_and_use() {
     let home = Home::new("plugins.compression.level = 4");
     let listed = json_lines(&home.run(&["plugins", "--json"]).await.stdout).remove(0);
-    let find = |name: &str| {
-        listed.as_array().unwrap().iter().find(|plugin| plugin["name"] == name).unwrap()
-    };
+    let find = |name: &str| listed.as_array().unwrap().iter().find(|plugin| plugin["name"] == name).unwrap();
     assert_eq!([&find("msgpack")["in_use"], &find("cbor")["in_use"]], [true, false]);
     assert_eq!(
         [&find("compression")["kind"], &find("compression")["options"]],
@@ -26,31 +24,21 @@ async fn plugins_lists_each_with_its_options_and_use() {
 async fn probe_shows_the_handshake_and_each_frame_with_no_network() {
     let (home, input) = (
         Home::new("node.engines = 'direct'"),
-        "\u{feff}{\"action\":\"ping\"}\r\n\n".to_owned()
-            + &request("1", "https://video.example/page"),
+        "\u{feff}{\"action\":\"ping\"}\r\n\n".to_owned() + &request("1", "https://video.example/page"),
     );
     for is_cached in [false, true] {
-        let lines =
-            json_lines(&finish(&mut home.command(&["probe", "--json"]), &input).await.stdout);
+        let lines = json_lines(&finish(&mut home.command(&["probe", "--json"]), &input).await.stdout);
         assert_eq!(
             [&lines[0]["link"]["format"], &lines[0]["link"]["welcome_cached"]],
             [&json!("msgpack"), &json!(is_cached)]
         );
         let received: Vec<_> = lines.iter().filter(|line| line["event"] == "received").collect();
         assert_eq!([&received[1]["kind"], &received[1]["message"]["action"]], ["text", "pong"]);
-        assert_eq!(
-            [&received[2]["kind"], &received[2]["message"]["reason"]],
-            ["binary", "extractor_unsupported"]
-        );
-        assert!(
-            is_cached || received[0]["wire_bytes"].as_u64() < received[0]["plain_bytes"].as_u64()
-        );
+        assert_eq!([&received[2]["kind"], &received[2]["message"]["reason"]], ["binary", "extractor_unsupported"]);
+        assert!(is_cached || received[0]["wire_bytes"].as_u64() < received[0]["plain_bytes"].as_u64());
     }
     let ran = finish(&mut home.command(&["probe"]), "oops\n{\"action\":\"ping\"}").await;
-    assert!(
-        !ran.succeeded && ran.stderr.contains("line 1 was not sent") && ran.stdout.contains("pong"),
-        "{ran:?}"
-    );
+    assert!(!ran.succeeded && ran.stderr.contains("line 1 was not sent") && ran.stdout.contains("pong"), "{ran:?}");
 }
 
 #[tokio::test]
@@ -58,9 +46,7 @@ async fn tap_hides_paths_and_secrets_unless_asked() {
     let (node, _) = instant_node().await;
     let home = Home::dialling(&node.endpoints[0], "");
     let _watchdog = home.watchdog().await;
-    for (args, is_revealed) in
-        [(&["tap"][..], false), (&["tap", "--json"], false), (&["tap", "--reveal"], true)]
-    {
+    for (args, is_revealed) in [(&["tap"][..], false), (&["tap", "--json"], false), (&["tap", "--reveal"], true)] {
         let mut tap = Process::start(&mut home.command(args));
         tap.rest_of_line("Tapping").await;
         let line = json!({"action": "resolve", "id": "a", "url": "https://video.example/my sesame", "x": {"api_key": "sesame"}, "new": args});
@@ -80,9 +66,7 @@ async fn status_counts_resolves_and_says_when_nothing_runs() {
         home.ask(url).await;
     }
     let shown = home.run(&["status"]).await.stdout;
-    for expected in
-        ["meshdog", "msgpack", "3: 2 resolved, 1 refused", "1 (33%)", "ms median", "by compression"]
-    {
+    for expected in ["meshdog", "msgpack", "3: 2 resolved, 1 refused", "1 (33%)", "ms median", "by compression"] {
         assert!(shown.contains(expected), "{expected} is not in\n{shown}");
     }
 }

@@ -19,19 +19,16 @@ async fn the_commented_file_shows_every_key_at_its_default() {
     let defaults = effective(&home, &[]).await;
     assert!(home.run(&["init", "--config", "written.toml"]).await.succeeded);
     assert_eq!(effective(&home, &["--config", "written.toml"]).await, defaults);
-    assert!(
-        !home.run(&["init", "--config", "written.toml"]).await.succeeded,
-        "a file is never overwritten"
-    );
+    assert!(!home.run(&["init", "--config", "written.toml"]).await.succeeded, "a file is never overwritten");
 
     let setup = meshdog::compose::Setup::new(Default::default(), |_| {}).unwrap();
     let mut settings = serde_json::to_value(&setup.config).unwrap();
-    setup.registry.plugins().for_each(|plugin| {
-        settings["plugins"][plugin.name] = setup.registry.options(plugin).unwrap()
-    });
+    setup
+        .registry
+        .plugins()
+        .for_each(|plugin| settings["plugins"][plugin.name] = setup.registry.options(plugin).unwrap());
     assert_documented("", &settings);
-    let at_the_root =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../config.toml")).unwrap();
+    let at_the_root = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../config.toml")).unwrap();
     assert_eq!(at_the_root, COMMENTED, "the package's copy, which `init` writes, is the same file");
 }
 
@@ -48,9 +45,7 @@ fn assert_documented(table: &str, settings: &Value) {
                 assert_documented(format!("{table}.{key}").trim_start_matches('.'), value);
             }
             _ => assert!(
-                lines
-                    .iter()
-                    .any(|line| line.trim_start_matches("# ").starts_with(&format!("{key} = "))),
+                lines.iter().any(|line| line.trim_start_matches("# ").starts_with(&format!("{key} = "))),
                 "{table}.{key}"
             ),
         }
@@ -60,53 +55,32 @@ fn assert_documented(table: &str, settings: &Value) {
 #[tokio::test]
 async fn a_mistake_names_the_file_the_key_and_the_way_out() {
     for (config, expected) in [
-        (
-            "[upstream]\nurl = 'x'",
-            "upstream.url: unknown key; the valid keys are urls, accept_formats",
-        ),
+        ("[upstream]\nurl = 'x'", "upstream.url: unknown key; the valid keys are urls, accept_formats"),
         ("[Upstream]", "Upstream: unknown key; the valid keys are state_dir"),
         (
             "upstream.accept_formats = ['bson']",
             "upstream.accept_formats: unknown format `bson`; the choices are cbor, json, msgpack",
         ),
-        (
-            "upstream.accept_formats = ['json', 'JSON']",
-            "upstream.accept_formats: `json` is listed twice",
-        ),
+        ("upstream.accept_formats = ['json', 'JSON']", "upstream.accept_formats: `json` is listed twice"),
         (
             "upstream.urls = ['ftp://a']",
             "upstream.urls: unknown scheme `ftp`; the choices are embedded, http, https, unix, ws, wss",
         ),
         ("upstream.urls = ['localhost:7420']", "has no scheme; write it like wss://"),
         ("upstream.urls = []", "upstream.urls: list at least one"),
-        (
-            "upstream.heartbeat.interval = '0s'",
-            "upstream.heartbeat.interval: a duration must be more than zero",
-        ),
+        ("upstream.heartbeat.interval = '0s'", "upstream.heartbeat.interval: a duration must be more than zero"),
         (
             "upstream.heartbeat.timeout = 10",
             r#"upstream.heartbeat.timeout: invalid type: found signed int `10`, expected a duration such as "45s""#,
         ),
-        (
-            "upstream.tokens = { 'wss://a/mesh' = 'x' }",
-            "upstream.tokens: wss://a/mesh is not among upstream.urls",
-        ),
+        ("upstream.tokens = { 'wss://a/mesh' = 'x' }", "upstream.tokens: wss://a/mesh is not among upstream.urls"),
         (
             "upstream = { urls = 'ws://a/mesh', tokens = { 'ws://a/mesh' = 'x' } }",
             "would cross the network unencrypted",
         ),
-        (
-            "layers.link = ['zip']",
-            "layers.link: unknown link layer `zip`; the choices are compression, logging",
-        ),
-        (
-            "layers.request = ['reconnect', 'cache']",
-            "layers.request: `reconnect` can only come last",
-        ),
-        (
-            "cache.resolves = 'disk'",
-            "cache.resolves: unknown cache `disk`; the choices are file, memory",
-        ),
+        ("layers.link = ['zip']", "layers.link: unknown link layer `zip`; the choices are compression, logging"),
+        ("layers.request = ['reconnect', 'cache']", "layers.request: `reconnect` can only come last"),
+        ("cache.resolves = 'disk'", "cache.resolves: unknown cache `disk`; the choices are file, memory"),
         ("[plugins.ytdpl]", "plugins.ytdpl: unknown plugin `ytdpl`; the choices are"),
         ("plugins.file.size = 1", "plugins.file.size: unknown key; the valid keys are max_mib"),
         ("plugins.compression.level = 0", "plugins.compression: `level` must be from 1 to 9"),
@@ -136,10 +110,7 @@ async fn a_mistake_names_the_file_the_key_and_the_way_out() {
 async fn flags_beat_the_environment_which_beats_the_file() {
     let home = Home::new("[node]\nname = 'file'\ndrain = '1s'\nengines = 'direct'");
     let mut command = home.command(&["check", "--set", "node.name=flag"]);
-    let shown =
-        finish(command.env("MESHDOG_NODE__NAME", "env").env("MESHDOG_NODE__DRAIN", "2s"), "")
-            .await
-            .stdout;
+    let shown = finish(command.env("MESHDOG_NODE__NAME", "env").env("MESHDOG_NODE__DRAIN", "2s"), "").await.stdout;
     for setting in [r#"name = "flag""#, r#"drain = "2s""#, r#"engines = ["direct"]"#] {
         assert!(shown.contains(setting), "{setting} is not in {shown}");
     }
@@ -157,19 +128,11 @@ async fn a_file_works_however_it_was_saved() {
     );
     home.write("etc/clean.toml", clean);
     home.write("etc/saved.toml", "\u{feff}state_dir = '~/s'\r\ndata_dir = 'd'\r\n[upstream]\r\nurls = ' WS://127.0.0.1:1/mesh '\r\naccept_formats = 'CBOR '\r\n[log]\r\nconsole = 'WARN'");
-    assert_eq!(
-        effective(&home, &["-c", "etc/saved.toml"]).await,
-        effective(&home, &["-c", "etc/clean.toml"]).await
-    );
+    assert_eq!(effective(&home, &["-c", "etc/saved.toml"]).await, effective(&home, &["-c", "etc/clean.toml"]).await);
 
     home.write("config.toml", b"\xff\xfe#\0");
     assert!(home.run(&["check"]).await.stderr.contains("UTF-8"));
-    assert!(
-        home.run(&["check", "-c", "missing.toml"])
-            .await
-            .stderr
-            .contains("cannot read missing.toml")
-    );
+    assert!(home.run(&["check", "-c", "missing.toml"]).await.stderr.contains("cannot read missing.toml"));
 }
 
 #[tokio::test]

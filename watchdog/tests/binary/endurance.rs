@@ -20,23 +20,14 @@ async fn a_kill_during_a_write_leaves_the_old_file_or_the_new() {
     filler.stop().await;
 
     let read = |file| std::fs::read_to_string(home.state(file)).unwrap();
-    let entries = || {
-        serde_json::from_str::<Value>(&read("meshdog_resolves.json")).unwrap()["entries"]
-            .as_array()
-            .unwrap()
-            .len()
-    };
-    let (full, client_id, unfinished) =
-        (entries(), read("client_id.txt"), home.state("meshdog_resolves.json.new"));
+    let entries =
+        || serde_json::from_str::<Value>(&read("meshdog_resolves.json")).unwrap()["entries"].as_array().unwrap().len();
+    let (full, client_id, unfinished) = (entries(), read("client_id.txt"), home.state("meshdog_resolves.json.new"));
     let mut mid_write = 0;
     while mid_write < size("CRASHES", 10) {
         std::fs::remove_file(&unfinished).ok();
         // A welcome that the node does not confirm, so that this file is rewritten too.
-        std::fs::write(
-            home.state("v3_welcome_cache.json"),
-            r#"{"nodes":{"other":{"welcome_hash":"1"}}}"#,
-        )
-        .unwrap();
+        std::fs::write(home.state("v3_welcome_cache.json"), r#"{"nodes":{"other":{"welcome_hash":"1"}}}"#).unwrap();
         let mut watchdog = Process::start(&mut home.command(&[]));
         home.ask(&long_url()).await;
         tokio::time::sleep(Duration::from_micros(fastrand::u64(..3000))).await;
@@ -45,8 +36,7 @@ async fn a_kill_during_a_write_leaves_the_old_file_or_the_new() {
 
         assert!(entries() + 1 >= full && read("client_id.txt") == client_id);
         assert_eq!(
-            serde_json::from_str::<Value>(&read("v3_welcome_cache.json")).unwrap()["nodes"]["other"]
-                ["welcome_hash"],
+            serde_json::from_str::<Value>(&read("v3_welcome_cache.json")).unwrap()["nodes"]["other"]["welcome_hash"],
             "1"
         );
     }
@@ -60,12 +50,7 @@ async fn cutting_relay(port: u16) -> u16 {
         while let Ok((mut near, _)) = listener.accept().await {
             let mut far = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
             near.set_nodelay(true).and(far.set_nodelay(true)).unwrap();
-            tokio::time::timeout(
-                Duration::from_secs(1),
-                tokio::io::copy_bidirectional(&mut near, &mut far),
-            )
-            .await
-            .ok();
+            tokio::time::timeout(Duration::from_secs(1), tokio::io::copy_bidirectional(&mut near, &mut far)).await.ok();
         }
     });
     own_port
@@ -79,9 +64,7 @@ async fn no_resolve_is_lost_or_crossed_while_the_link_is_cut_every_second() {
     let home = Home::dialling(format!("ws://127.0.0.1:{relay}/mesh"), "");
     let watchdog = Process::start(home.command(&[]).stderr(Stdio::null()));
     let links = async || {
-        answer(call(&home.pipe(), "{\"action\":\"meshdog_status\"}\n").await).await["links_opened"]
-            .as_u64()
-            .unwrap()
+        answer(call(&home.pipe(), "{\"action\":\"meshdog_status\"}\n").await).await["links_opened"].as_u64().unwrap()
     };
 
     let (sent, mut samples) = (Cell::new(0), Vec::new());
@@ -90,8 +73,7 @@ async fn no_resolve_is_lost_or_crossed_while_the_link_is_cut_every_second() {
         let caller = async |_| {
             while sent.get() < goal {
                 let serial = sent.replace(sent.get() + 1);
-                let (id, url) =
-                    (serial.to_string(), format!("https://video.example/{serial}/{:x>300}", ""));
+                let (id, url) = (serial.to_string(), format!("https://video.example/{serial}/{:x>300}", ""));
                 let answer = answer(call(&home.pipe(), &request(&id, &url)).await).await;
                 assert!(answer["id"] == id && answer["url"] == playback(&url), "{answer}");
             }
@@ -105,8 +87,5 @@ async fn no_resolve_is_lost_or_crossed_while_the_link_is_cut_every_second() {
         links().await
     );
     let (warm, last) = (samples[2], samples[samples.len() - 1]);
-    assert!(
-        last.0 < warm.0 + 4096 && last.1 < warm.1 + 40,
-        "memory and descriptors stay flat: {samples:?}"
-    );
+    assert!(last.0 < warm.0 + 4096 && last.1 < warm.1 + 40, "memory and descriptors stay flat: {samples:?}");
 }

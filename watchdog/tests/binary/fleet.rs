@@ -15,21 +15,14 @@ async fn listening(port: u16) {
 
 async fn get(address: &str, path: &str) -> String {
     let (mut stream, mut response) = (TcpStream::connect(address).await.unwrap(), String::new());
-    stream
-        .write_all(format!("GET {path} HTTP/1.1\r\nHost: {address}\r\n\r\n").as_bytes())
-        .await
-        .unwrap();
+    stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: {address}\r\n\r\n").as_bytes()).await.unwrap();
     stream.read_to_string(&mut response).await.unwrap();
     response
 }
 
 async fn redis(home: &Home, port: u16) -> Process {
-    let mut redis = Process::start(home.program("redis-server").args([
-        "--bind",
-        "127.0.0.1",
-        "--port",
-        &port.to_string(),
-    ]));
+    let mut redis =
+        Process::start(home.program("redis-server").args(["--bind", "127.0.0.1", "--port", &port.to_string()]));
     redis.rest_of_line("Ready to accept").await;
     redis
 }
@@ -50,16 +43,10 @@ fn node_home(port: u16, more: &str) -> Home {
 /// nginx in front of `ports`, and a way to make the homes of watchdogs that dial it.
 async fn nginx(home: &Home, ports: &[u16], more: &str) -> (Process, impl Fn() -> Home + use<>) {
     write_certificate(home);
-    let (port, servers) = (
-        free_port(),
-        ports
-            .iter()
-            .map(|port| format!("server 127.0.0.1:{port} max_fails=0;"))
-            .collect::<String>(),
-    );
-    let temporary: String = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-        .map(|kind| format!("{kind}_temp_path .;"))
-        .concat();
+    let (port, servers) =
+        (free_port(), ports.iter().map(|port| format!("server 127.0.0.1:{port} max_fails=0;")).collect::<String>());
+    let temporary: String =
+        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path .;")).concat();
     home.write(
         "nginx.conf",
         format!(
@@ -78,9 +65,8 @@ async fn nginx(home: &Home, ports: &[u16], more: &str) -> (Process, impl Fn() ->
              }}"
         ),
     );
-    let nginx = Process::start(
-        home.program("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(home.path("")),
-    );
+    let nginx =
+        Process::start(home.program("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(home.path("")));
     listening(port).await;
     let url = format!("wss://127.0.0.1:{port}/mesh");
     let config = format!(
@@ -97,12 +83,10 @@ async fn clips() -> Site {
 #[tokio::test]
 #[ignore = "needs nginx and redis-server"]
 async fn no_request_fails_while_each_node_and_then_redis_restarts() {
-    let (operator, site, redis_port, ports) =
-        (Home::new(""), clips().await, free_port(), [free_port(), free_port()]);
+    let (operator, site, redis_port, ports) = (Home::new(""), clips().await, free_port(), [free_port(), free_port()]);
     let mut store = redis(&operator, redis_port).await;
-    let shared = format!(
-        "cache.node = 'redis'\nplugins.redis = {{ url = 'redis://127.0.0.1:{redis_port}', timeout = '2s' }}"
-    );
+    let shared =
+        format!("cache.node = 'redis'\nplugins.redis = {{ url = 'redis://127.0.0.1:{redis_port}', timeout = '2s' }}");
     let homes = ports.map(|port| node_home(port, &shared));
     let mut nodes = join_all(homes.iter().map(Home::node)).await;
     let (_nginx, player) = nginx(&operator, &ports, "").await;
@@ -137,9 +121,7 @@ async fn no_request_fails_while_each_node_and_then_redis_restarts() {
     };
     tokio::join!(join_all(players.iter().chain(&players).map(play)), restart_everything);
 
-    let direct = |url: &str| {
-        Home::dialling(url, &format!("{ANY_ADDRESS}\nupstream.tokens = {{ '{url}' = 'sesame' }}"))
-    };
+    let direct = |url: &str| Home::dialling(url, &format!("{ANY_ADDRESS}\nupstream.tokens = {{ '{url}' = 'sesame' }}"));
     let through_each: Vec<_> = nodes.iter().map(|(_, url)| direct(url)).collect();
     // Each node finds its way back to Redis in its own time.
     until(async || {
@@ -163,8 +145,7 @@ async fn a_proxy_that_strips_the_subprotocol_leaves_a_working_v2_link() {
     let (operator, site, port) = (Home::new(""), clips().await, free_port());
     let home = node_home(port, "");
     let _node = home.node().await;
-    let (_nginx, player) =
-        nginx(&operator, &[port], r#"proxy_set_header Sec-WebSocket-Protocol "";"#).await;
+    let (_nginx, player) = nginx(&operator, &[port], r#"proxy_set_header Sec-WebSocket-Protocol "";"#).await;
     let player = player();
     let mut watchdog = player.watchdog().await;
     assert_eq!(player.ask(&site.url("/a.mp4")).await["container"], "mp4");
@@ -177,17 +158,13 @@ async fn a_proxy_that_strips_the_subprotocol_leaves_a_working_v2_link() {
 
 #[tokio::test]
 async fn a_node_reports_its_health_and_drains_on_sigterm() {
-    let (site, home) = (
-        Site::new(|_, _| Reply::Silence).await,
-        node_home(0, "log.format = 'json'\nplugins.direct.timeout = '2s'"),
-    );
+    let (site, home) =
+        (Site::new(|_, _| Reply::Silence).await, node_home(0, "log.format = 'json'\nplugins.direct.timeout = '2s'"));
     let (mut node, url) = home.node().await;
-    let (url, admin) =
-        (url.trim_end_matches("\"}"), node.rest_of_line("/metrics on ").await.replace("\"}", ""));
+    let (url, admin) = (url.trim_end_matches("\"}"), node.rest_of_line("/metrics on ").await.replace("\"}", ""));
     assert!(get(&admin, "/healthz").await.starts_with("HTTP/1.1 200"));
 
-    let player =
-        Home::dialling(url, &format!("{ANY_ADDRESS}\nupstream.tokens = {{ '{url}' = 'sesame' }}"));
+    let player = Home::dialling(url, &format!("{ANY_ADDRESS}\nupstream.tokens = {{ '{url}' = 'sesame' }}"));
     let _watchdog = player.watchdog().await;
     assert!(get(&admin, "/metrics").await.contains("\nmeshdog_links 1\n"));
     let running = call(&player.pipe(), &request("a", &site.url("/slow.mp4"))).await;
@@ -199,7 +176,6 @@ async fn a_node_reports_its_health_and_drains_on_sigterm() {
     assert!(
         node.console()
             .lines()
-            .all(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()["level"]
-                .is_string())
+            .all(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()["level"].is_string())
     );
 }

@@ -30,15 +30,10 @@ async fn a_line_past_a_limit_is_refused_with_the_cause() {
     let (node, _) = instant_node().await;
     let home = Home::dialling(&node.endpoints[0], "");
     let _watchdog = capped(&home, ":").await;
-    let with = |fields: String| {
-        request("a", "https://video.example/").replace('}', &format!(",{fields}}}"))
-    };
+    let with = |fields: String| request("a", "https://video.example/").replace('}', &format!(",{fields}}}"));
     for (line, cause) in [
         ("x".repeat(5 << 20), "over 4 MiB"),
-        (
-            with(format!(r#""x":{}{}"#, "[".repeat(1 << 20), "]".repeat(1 << 20))),
-            "nested more than 64",
-        ),
+        (with(format!(r#""x":{}{}"#, "[".repeat(1 << 20), "]".repeat(1 << 20))), "nested more than 64"),
         (with(r#""x":0,"#.repeat(500_000) + r#""y":0"#), "more than 512 fields"),
     ] {
         let why = why_refused(call(&home.pipe(), &line).await).await;
@@ -52,8 +47,7 @@ async fn a_line_past_a_limit_is_refused_with_the_cause() {
 async fn slow_callers_with_long_lines_share_a_bounded_memory() {
     let (node, _) = instant_node().await;
     let home = Home::dialling(&node.endpoints[0], "");
-    let (_watchdog, unfinished, mut slow) =
-        (capped(&home, ":").await, "x".repeat(3 << 20), Vec::new());
+    let (_watchdog, unfinished, mut slow) = (capped(&home, ":").await, "x".repeat(3 << 20), Vec::new());
     for _ in 0..200 {
         slow.push(call(&home.pipe(), &unfinished).await);
     }
@@ -89,17 +83,12 @@ impl Rogue {
         incoming.offer().await.unwrap();
         let mut headers = HeaderMap::new();
         headers.insert("sec-websocket-protocol", "whyknot-v3".parse().unwrap());
-        headers.insert(
-            "sec-websocket-extensions",
-            "permessage-deflate; client_max_window_bits=8".parse().unwrap(),
-        );
+        headers.insert("sec-websocket-extensions", "permessage-deflate; client_max_window_bits=8".parse().unwrap());
         let mut link = incoming.accept(headers).await.unwrap();
         link.next().await.unwrap().unwrap();
-        link.send(text(
-            json!({"action": "welcome", "protocol_version": 3, "negotiated_format": "msgpack"}),
-        ))
-        .await
-        .unwrap();
+        link.send(text(json!({"action": "welcome", "protocol_version": 3, "negotiated_format": "msgpack"})))
+            .await
+            .unwrap();
         link
     }
 }
@@ -121,10 +110,7 @@ async fn serve(mut link: Link) {
 async fn an_oversized_or_highly_compressed_message_costs_only_its_link() {
     let mut deflater = flate2::write::DeflateEncoder::new(Vec::new(), flate2::Compression::best());
     deflater.write_all(&[0; 1 << 20]).and_then(|()| deflater.flush()).unwrap();
-    let gibibyte = Frame {
-        compressed: true,
-        ..Frame::new(FrameKind::Binary, deflater.get_ref().repeat(1024))
-    };
+    let gibibyte = Frame { compressed: true, ..Frame::new(FrameKind::Binary, deflater.get_ref().repeat(1024)) };
     for frame in [gibibyte, Frame::new(FrameKind::Binary, vec![0; (4 << 20) + 1])] {
         let mut node = Rogue::listen().await;
         let home = Home::dialling(node.0.endpoint(), "");
@@ -143,12 +129,7 @@ async fn deep_nesting_and_lengths_that_lie_cost_only_their_frame() {
     let home = Home::dialling(node.0.endpoint(), "");
     let (watchdog, mut link) = tokio::join!(capped(&home, ":"), node.greet());
     let nils = [&b"\xdd\x00\x3f\x00\x00"[..], &[0xc0; 0x3f_0000]].concat();
-    for payload in [
-        vec![0x91; 4 << 20],
-        b"\xdd\xff\xff\xff\xff".into(),
-        b"\x91\xdb\xff\xff\xff\xff".into(),
-        nils,
-    ] {
+    for payload in [vec![0x91; 4 << 20], b"\xdd\xff\xff\xff\xff".into(), b"\x91\xdb\xff\xff\xff\xff".into(), nils] {
         link.send(Frame::new(FrameKind::Binary, payload)).await.unwrap();
     }
     link.send(Frame::new(FrameKind::Text, r#"{"a":"#.repeat(800_000))).await.unwrap();
@@ -163,9 +144,7 @@ async fn a_node_that_never_reads_is_left_and_its_callers_are_served_by_the_next_
     let home = Home::dialling(node.0.endpoint(), "");
     let (_watchdog, _deaf) = tokio::join!(capped(&home, ":"), node.greet());
     tokio::spawn(async move { serve(node.greet().await).await });
-    let urls: Vec<_> = (0..1000)
-        .map(|video| format!("https://video.example/{video}/{}", "x".repeat(12_000)))
-        .collect();
+    let urls: Vec<_> = (0..1000).map(|video| format!("https://video.example/{video}/{}", "x".repeat(12_000))).collect();
     for (url, answer) in urls.iter().zip(join_all(urls.iter().map(|url| home.ask(url))).await) {
         assert!(answer["url"] == playback(url), "{}", answer["reason"]);
     }
@@ -174,21 +153,14 @@ async fn a_node_that_never_reads_is_left_and_its_callers_are_served_by_the_next_
 #[tokio::test]
 async fn a_full_or_unwritable_disk_is_reported_once_and_stops_nothing() {
     let (node, _) = instant_node().await;
-    for (prelude, config) in
-        [("trap '' XFSZ; ulimit -f 0", ""), (":", "state_dir = '/proc/meshdog'")]
-    {
+    for (prelude, config) in [("trap '' XFSZ; ulimit -f 0", ""), (":", "state_dir = '/proc/meshdog'")] {
         let home = Home::dialling(&node.endpoints[0], config);
         let mut watchdog = capped(&home, prelude).await;
         home.assert_resolves().await;
         watchdog.rest_of_line("meshdog_resolves.json").await;
         home.assert_resolves().await;
         assert!(watchdog.stop().await.success());
-        for file in [
-            "meshdog_resolves.json",
-            "v3_welcome_cache.json",
-            "client_id.txt",
-            "cannot write the log",
-        ] {
+        for file in ["meshdog_resolves.json", "v3_welcome_cache.json", "client_id.txt", "cannot write the log"] {
             assert_eq!(watchdog.console().matches(file).count(), 1, "{}", watchdog.console());
         }
     }
@@ -227,17 +199,12 @@ async fn a_watchdog_that_wakes_to_a_dead_link_goes_on() {
 async fn a_clock_that_jumps_costs_only_cache_entries() {
     let (node, _) = instant_node().await;
     let home = Home::dialling(&node.endpoints[0], "");
-    let library =
-        finish(home.program("faketime").args(["-m", "now", "printenv", "LD_PRELOAD"]), "")
-            .await
-            .stdout;
+    let library = finish(home.program("faketime").args(["-m", "now", "printenv", "LD_PRELOAD"]), "").await.stdout;
     home.write("clock", "+0");
     let mut command = home.command(&[]);
     command.env("LD_PRELOAD", library.trim()).env("FAKETIME_TIMESTAMP_FILE", home.path("clock"));
-    let mut watchdog = Process::connected(
-        command.env("FAKETIME_NO_CACHE", "1").env("FAKETIME_DONT_FAKE_MONOTONIC", "1"),
-    )
-    .await;
+    let mut watchdog =
+        Process::connected(command.env("FAKETIME_NO_CACHE", "1").env("FAKETIME_DONT_FAKE_MONOTONIC", "1")).await;
     for offset in ["+0", "+400d", "-400d", "-30y", "+0"] {
         home.write("next", offset);
         std::fs::rename(home.path("next"), home.path("clock")).unwrap();
@@ -247,9 +214,5 @@ async fn a_clock_that_jumps_costs_only_cache_entries() {
     }
     watchdog.stop().await;
     let console = watchdog.console();
-    assert_eq!(
-        (console.matches("fresh").count(), console.matches("cached").count()),
-        (5, 5),
-        "{console}"
-    );
+    assert_eq!((console.matches("fresh").count(), console.matches("cached").count()), (5, 5), "{console}");
 }

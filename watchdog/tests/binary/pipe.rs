@@ -87,14 +87,8 @@ async fn the_console_has_a_line_a_resolve_and_neither_log_has_a_path_or_a_contro
     for _ in 0..2 {
         home.ask("https://me:sesame@video.example/sesame?sesame").await;
     }
-    answer(
-        call(
-            &home.pipe(),
-            &request("a", "https://video.example/").replace("avpro", r"\u001b[2J\nforged"),
-        )
-        .await,
-    )
-    .await;
+    answer(call(&home.pipe(), &request("a", "https://video.example/").replace("avpro", r"\u001b[2J\nforged")).await)
+        .await;
     watchdog.stop().await;
 
     let (console, log) = (watchdog.console(), home.log());
@@ -105,15 +99,10 @@ async fn the_console_has_a_line_a_resolve_and_neither_log_has_a_path_or_a_contro
             && lines[1].contains("resolved  cached")
             && lines[1].ends_with(" ms")
     );
-    for file_only in
-        ["[mesh][v3] negotiated subprotocol=whyknot-v3 v3=true", "looking at video.example"]
-    {
+    for file_only in ["[mesh][v3] negotiated subprotocol=whyknot-v3 v3=true", "looking at video.example"] {
         assert!(log.contains(file_only) && !console.contains(file_only), "{log}");
     }
     for text in [console, log] {
-        assert!(
-            !text.contains("sesame") && !text.contains('\x1b') && !text.contains("\nforged"),
-            "{text}"
-        );
+        assert!(!text.contains("sesame") && !text.contains('\x1b') && !text.contains("\nforged"), "{text}");
     }
 }

@@ -41,19 +41,12 @@ pub const PARSERS: [Parser; 8] = [
 /// The first byte picks the role, and whether compression was agreed.
 fn frames(input: &[u8]) {
     let Some((&flags, wire)) = input.split_first() else { return };
-    let framing =
-        Framing { is_client: flags & 1 != 0, deflate: flags & 2 != 0, max_message_bytes: 1024 };
+    let framing = Framing { is_client: flags & 1 != 0, deflate: flags & 2 != 0, max_message_bytes: 1024 };
     let socket = tokio::io::join(std::io::Cursor::new(wire.to_vec()), tokio::io::sink());
     let mut link = meshdog_transport_websocket::link(socket, &[], framing);
-    while let Some(Ok(frame)) =
-        link.next().now_or_never().expect("it never waits for input that has ended")
-    {
+    while let Some(Ok(frame)) = link.next().now_or_never().expect("it never waits for input that has ended") {
         assert!(frame.payload.len() <= 1024 && (framing.deflate || !frame.compressed));
-        assert!(
-            frame.compressed
-                || frame.kind == FrameKind::Binary
-                || str::from_utf8(&frame.payload).is_ok()
-        );
+        assert!(frame.compressed || frame.kind == FrameKind::Binary || str::from_utf8(&frame.payload).is_ok());
     }
 }
 
@@ -61,12 +54,9 @@ fn frames(input: &[u8]) {
 fn deflate(input: &[u8]) {
     let mut parts = input.splitn(2, |&byte| byte == b'\n');
     let Ok(header) = HeaderValue::from_bytes(parts.next().unwrap_or_default()) else { return };
-    let (headers, payload) = (
-        HeaderMap::from_iter([(SEC_WEBSOCKET_EXTENSIONS, header)]),
-        parts.next().unwrap_or_default(),
-    );
-    let (transport, endpoint): (_, Endpoint) =
-        (Arc::new(Embedded::default()), "embedded:".parse().unwrap());
+    let (headers, payload) =
+        (HeaderMap::from_iter([(SEC_WEBSOCKET_EXTENSIONS, header)]), parts.next().unwrap_or_default());
+    let (transport, endpoint): (_, Endpoint) = (Arc::new(Embedded::default()), "embedded:".parse().unwrap());
     let mut listener = transport.listen(&endpoint).now_or_never().unwrap().unwrap();
     transport.dial(&endpoint, HeaderMap::new()).now_or_never();
     let incoming = listener.accept().now_or_never().unwrap().unwrap();
@@ -76,25 +66,15 @@ fn deflate(input: &[u8]) {
         Upgrade::dial(transport, endpoint, HeaderMap::new()),
     ] {
         let ((near, mut far), headers) = (pair(), headers.clone());
-        let connection = Mutex::new(Some(Connection {
-            endpoint: upgrade.endpoint.clone(),
-            headers,
-            link: near,
-        }));
-        let inner =
-            Upgrader::from_fn(move |_| std::future::ready(Ok(lock(&connection).take().unwrap())));
-        let upgraded =
-            CompressionLayer::new(Default::default()).unwrap().layer(inner).handle(upgrade);
+        let connection = Mutex::new(Some(Connection { endpoint: upgrade.endpoint.clone(), headers, link: near }));
+        let inner = Upgrader::from_fn(move |_| std::future::ready(Ok(lock(&connection).take().unwrap())));
+        let upgraded = CompressionLayer::new(Default::default()).unwrap().layer(inner).handle(upgrade);
         let Ok(Connection { mut link, .. }) = upgraded.now_or_never().unwrap() else { continue };
         for _ in 0..2 {
-            far.send(Frame { compressed: true, ..Frame::new(FrameKind::Binary, payload.to_vec()) })
-                .now_or_never();
+            far.send(Frame { compressed: true, ..Frame::new(FrameKind::Binary, payload.to_vec()) }).now_or_never();
             let Some(Ok(frame)) = link.next().now_or_never().unwrap() else { break };
             assert!(frame.payload.len() <= MAX_MESSAGE_BYTES);
-            link.send(Frame::new(FrameKind::Binary, payload.to_vec()))
-                .now_or_never()
-                .unwrap()
-                .unwrap();
+            link.send(Frame::new(FrameKind::Binary, payload.to_vec())).now_or_never().unwrap().unwrap();
         }
     }
 }
@@ -118,14 +98,8 @@ fn codec(codec: &dyn Codec, input: &[u8]) {
 /// Also as an array, plain and tagged, which is how the output of a wasm or an outside codec is read.
 fn json(input: &[u8]) {
     codec(&meshdog_codec_json::Json, input);
-    let rows = [
-        serde_json::from_slice::<Row>(input),
-        serde_json::from_slice(input).map(|TaggedRow(row)| row),
-    ];
-    rows.iter()
-        .flatten()
-        .flat_map(|row| Layouts::default().message(row))
-        .for_each(|message| assert_sound(&message));
+    let rows = [serde_json::from_slice::<Row>(input), serde_json::from_slice(input).map(|TaggedRow(row)| row)];
+    rows.iter().flatten().flat_map(|row| Layouts::default().message(row)).for_each(|message| assert_sound(&message));
 }
 
 fn msgpack(input: &[u8]) {
@@ -140,24 +114,16 @@ fn cbor(input: &[u8]) {
 fn pipe_line(input: &[u8]) {
     let echo = Resolver::from_fn(|request: Request| async move {
         let (url, policy) = (request.message().str("url").unwrap(), Policy::default());
+        assert!(request.deadline.at() <= request.received + Request::LONGEST_WAIT && !request.key().is_empty());
         assert!(
-            request.deadline.at() <= request.received + Request::LONGEST_WAIT
-                && !request.key().is_empty()
-        );
-        assert!(
-            [policy::host_of(&url), policy::bound_address(&url)]
-                .into_iter()
-                .flatten()
-                .all(|part| url.contains(part))
+            [policy::host_of(&url), policy::bound_address(&url)].into_iter().flatten().all(|part| url.contains(part))
         );
         assert!(policy.check_playable(&url).is_err() || policy.allows_host(&url.parse().unwrap()));
         Ok(request.message().clone().with("id", "the node's").into())
     });
     let line = Message::parse(input);
     let id = line.as_ref().ok().and_then(|line| line.raw("id")).map(String::from);
-    if let Some(answer) =
-        Desk::new(echo, testkit::context("".as_ref())).answer(line).now_or_never().unwrap()
-    {
+    if let Some(answer) = Desk::new(echo, testkit::context("".as_ref())).answer(line).now_or_never().unwrap() {
         assert_sound(&answer);
         assert_eq!(answer.raw("id"), id.as_deref());
     }
@@ -175,11 +141,8 @@ fn command_line(input: &[u8]) {
 
 fn game_log(input: &[u8]) {
     use meshdog_vrchat::log::{Judge, Line};
-    let (text, mut judge, now) =
-        (String::from_utf8_lossy(input), Judge::default(), std::time::Instant::now());
-    for verdict in
-        text.lines().filter_map(Line::parse).filter_map(|line| judge.see(line, now.into()))
-    {
+    let (text, mut judge, now) = (String::from_utf8_lossy(input), Judge::default(), std::time::Instant::now());
+    for verdict in text.lines().filter_map(Line::parse).filter_map(|line| judge.see(line, now.into())) {
         assert!(text.contains(&verdict.url));
     }
 }

@@ -85,15 +85,13 @@ fn killed_at_any_step_the_folder_works_and_the_original_is_not_lost() {
                 }
                 let mut traced = home.command("strace");
                 traced.args(["-o/dev/null", &format!("--inject={calls}:signal=KILL:when={nth}")]);
-                let status =
-                    traced.arg(MESHDOG).args(home.here(verb).get_args()).output().unwrap().status;
+                let status = traced.arg(MESHDOG).args(home.here(verb).get_args()).output().unwrap().status;
                 if status.success() {
                     break;
                 }
                 assert_eq!(status.code(), None, "it should have been killed");
                 kills += 1;
-                let is_wrapped =
-                    has_wrapper(&home.tools) && holds(home.tools.join("yt-dlp-og.exe"), &original);
+                let is_wrapped = has_wrapper(&home.tools) && holds(home.tools.join("yt-dlp-og.exe"), &original);
                 assert!(is_wrapped || holds(home.program(), &original), "{verb}, {calls} {nth}");
                 succeeds(&mut home.here("uninstall"));
                 assert!(is_stock(&home.tools), "{verb}, {calls} {nth}: {:?}", names(&home.tools));
@@ -109,9 +107,7 @@ fn doctor_passes_a_sound_setup() {
     let (_node, upstream) = home.node();
     succeeds(&mut home.here("install"));
     let _watchdog = Server::start(&mut home.meshdog(&["--set", &upstream]), "keeping the wrapper");
-    testkit::eventually("the port is published", || {
-        cfg!(windows) || home.tools.join("meshdog-port.txt").exists()
-    });
+    testkit::eventually("the port is published", || cfg!(windows) || home.tools.join("meshdog-port.txt").exists());
     let report = succeeds(&mut home.meshdog(&["doctor", "--set", &upstream]));
     for topic in ["config", "pipe", "node", "yt-dlp", "VRChat"] {
         assert!(report.contains(&format!("ok    {topic}")), "{report}");

@@ -98,8 +98,8 @@ impl Home {
     fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(&self.folder).env("HOME", self.folder.path()).stdin(Stdio::null());
-        for (name, _) in env::vars()
-            .filter(|(name, _)| ["XDG_", "MESHDOG_"].iter().any(|prefix| name.starts_with(prefix)))
+        for (name, _) in
+            env::vars().filter(|(name, _)| ["XDG_", "MESHDOG_"].iter().any(|prefix| name.starts_with(prefix)))
         {
             command.env_remove(name);
         }
@@ -214,8 +214,7 @@ impl Site {
     /// Checks that `wrapper`, called as VRChat calls it, prints the video's URL.
     #[track_caller]
     fn plays_through(&self, mut wrapper: Command) {
-        let Output { status, stdout, stderr } =
-            wrapper.args(vrchat_call(&self.video)).output().unwrap();
+        let Output { status, stdout, stderr } = wrapper.args(vrchat_call(&self.video)).output().unwrap();
         assert_eq!(text(stdout), format!("{}\n", self.video), "{}", text(stderr));
         assert!(status.success());
     }

@@ -33,8 +33,7 @@ extern "C" fn play() {
     match arguments.last().map_or("", |last| last.rsplit('/').next().unwrap()) {
         "temp" => println!("{}\n{}", env::var("TEMP").unwrap(), env::var("TMP").unwrap()),
         "loop" => {
-            let wrapper =
-                Command::new(program.with_file_name("yt-dlp.exe")).args(arguments).status();
+            let wrapper = Command::new(program.with_file_name("yt-dlp.exe")).args(arguments).status();
             exit(wrapper.unwrap().code().unwrap());
         }
         "hang" => {

@@ -63,8 +63,7 @@ fn a_url_that_does_not_play_is_left_to_the_original_and_forgotten_by_the_node() 
     let (_node, upstream) = home.node();
     succeeds(&mut home.here("install"));
     home.add_original();
-    let (watchdog, _) =
-        Server::start(&mut home.meshdog(&["-v", "--set", &upstream]), "keeping the wrapper");
+    let (watchdog, _) = Server::start(&mut home.meshdog(&["-v", "--set", &upstream]), "keeping the wrapper");
     let mut other = elsewhere.meshdog(&["--set", &upstream, "--set", "layers.request=[reconnect]"]);
     let _uncached = Server::start(&mut other, "waiting for callers");
     site.plays_through(home.wrapper());
@@ -93,8 +92,7 @@ fn a_node_forgets_only_for_a_failure_and_only_so_often_for_one_link() {
         succeeds(probe.stdin(fs::File::open(input).unwrap()));
     };
     let line = |message: serde_json::Value| format!("{message}\n");
-    let feedback =
-        |kind, url| line(json!({"action": "playback_feedback", "kind": kind, "url": url}));
+    let feedback = |kind, url| line(json!({"action": "playback_feedback", "kind": kind, "url": url}));
     let visits_after = |feedback| {
         on_a_new_link(feedback);
         on_a_new_link(line(json!({"action": "resolve", "id": "1", "url": site.video})));

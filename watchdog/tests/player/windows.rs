@@ -7,9 +7,7 @@ use std::ptr::null_mut;
 use windows_sys::Win32::Security::Authorization::{
     ConvertSecurityDescriptorToStringSecurityDescriptorW, SDDL_REVISION_1,
 };
-use windows_sys::Win32::Security::{
-    DACL_SECURITY_INFORMATION, GetKernelObjectSecurity, LABEL_SECURITY_INFORMATION,
-};
+use windows_sys::Win32::Security::{DACL_SECURITY_INFORMATION, GetKernelObjectSecurity, LABEL_SECURITY_INFORMATION};
 use windows_sys::Win32::System::Threading::{CreateRemoteThread, LPTHREAD_START_ROUTINE};
 
 unsafe extern "system" {
@@ -27,10 +25,7 @@ fn the_pipe_admits_one_user_and_low_integrity() {
     // SAFETY: the buffer is of the size given, and the text is read only once it has been made.
     let sddl = unsafe {
         let buffer = descriptor.as_mut_ptr().cast();
-        assert_ne!(
-            GetKernelObjectSecurity(pipe.as_raw_handle(), parts, buffer, 1024, &mut length),
-            0
-        );
+        assert_ne!(GetKernelObjectSecurity(pipe.as_raw_handle(), parts, buffer, 1024, &mut length), 0);
         let made = ConvertSecurityDescriptorToStringSecurityDescriptorW(
             buffer,
             SDDL_REVISION_1,

@@ -6,10 +6,7 @@ use meshdog_vrchat::testkit::{eventually, holds, names, write_old};
 /// From `cargo build --target x86_64-pc-windows-gnu`, with this test's profile.
 fn windows_build(name: &str) -> PathBuf {
     let profile = Path::new(MESHDOG).parent().unwrap();
-    let path = profile
-        .with_file_name("x86_64-pc-windows-gnu")
-        .join(profile.file_name().unwrap())
-        .join(name);
+    let path = profile.with_file_name("x86_64-pc-windows-gnu").join(profile.file_name().unwrap()).join(name);
     assert!(path.exists(), "{} has not been built", path.display());
     path
 }
@@ -34,8 +31,7 @@ fn wrapper_exe_reaches_a_native_node_through_the_named_pipe_and_meshdog_exe() {
     let (home, site) = (Home::new(), Site::start());
     let (_node, upstream) = home.node();
     succeeds(&mut windows_meshdog(&home, &["install", "--tools-dir", "VRChat/VRChat/Tools"]));
-    let _watchdog =
-        Server::start(&mut windows_meshdog(&home, &["--set", &upstream]), "waiting for callers");
+    let _watchdog = Server::start(&mut windows_meshdog(&home, &["--set", &upstream]), "waiting for callers");
     site.plays_through(wine(&home, &home.program()));
     assert_eq!(site.visits(), 1);
 }
@@ -55,10 +51,7 @@ fn wrapper_exe_reaches_a_native_watchdog_over_tcp_and_does_without_it() {
     assert!(succeeds(wine(&home, &home.program()).arg("--version")).contains("meshdog "));
 
     drop(watchdog);
-    fails_saying(
-        wine(&home, &home.program()).args(["-g", &site.video]),
-        "unexpected argument '-g'",
-    );
+    fails_saying(wine(&home, &home.program()).args(["-g", &site.video]), "unexpected argument '-g'");
     succeeds(&mut home.here("uninstall"));
     assert!(holds(home.program(), original) && names(&home.tools) == ["yt-dlp.exe"]);
 }

@@ -67,15 +67,15 @@ fn error_line(wrapper: Child) -> String {
     error
 }
 
-const REFUSAL: &str = "{\"action\":\"fallback_native\",\"id\":ID,\"reason\":\"warp_down\",\"public_message\":\"Not\\nnow\"}\n";
+const REFUSAL: &str =
+    "{\"action\":\"fallback_native\",\"id\":ID,\"reason\":\"warp_down\",\"public_message\":\"Not\\nnow\"}\n";
 
 #[test]
 fn it_asks_for_what_vrchat_wants_and_prints_the_url_and_one_line_feed() {
     let home = Home::wrapped();
     let (mock, wrapper) = (Mock::beside(&home), start(&home, &vrchat_call(SOURCE)));
-    let mut request = mock.answer(
-        "{\"action\":\"resolved\",\"id\":ID,\"url\":\"https://cdn.example/é\",\"new\":[]}\r\n",
-    );
+    let mut request =
+        mock.answer("{\"action\":\"resolved\",\"id\":ID,\"url\":\"https://cdn.example/é\",\"new\":[]}\r\n");
     request.as_object_mut().unwrap().remove("id");
     let expected = json!({"action": "resolve", "url": SOURCE, "player": "unity", "maxHeight": 720,
         "vrchat_format_arg": UNITY, "wrapper_deadline_ms": 28000});
@@ -103,9 +103,7 @@ fn with_no_watchdog_or_a_stale_port_the_original_runs() {
     assert_ran_original(start(&home, &call), &call);
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
-    for stale in
-        [Port::new(closed.local_addr().unwrap().port()).unwrap().to_line(), "damaged".into()]
-    {
+    for stale in [Port::new(closed.local_addr().unwrap().port()).unwrap().to_line(), "damaged".into()] {
         fs::write(home.tools.join(PORT_FILE), stale).unwrap();
         assert_ran_original(start(&home, &call), &call);
     }
@@ -184,8 +182,7 @@ fn it_runs_neither_a_copy_of_itself_nor_a_loop() {
     let home = Home::wrapped();
     assert!(error_line(start(&home, &["loop"])).contains("runs the wrapper again"));
     fs::remove_file(home.original()).unwrap();
-    fs::write(home.original(), [&fs::read(WRAPPER).unwrap()[..], b"another version"].concat())
-        .unwrap();
+    fs::write(home.original(), [&fs::read(WRAPPER).unwrap()[..], b"another version"].concat()).unwrap();
     assert!(error_line(start(&home, &["--version"])).contains("a copy of the wrapper"));
 }
 
@@ -198,8 +195,7 @@ fn only_the_wrapper_bears_its_mark() {
 #[cfg(any(target_os = "linux", windows))]
 fn killing_the_wrapper_ends_the_original() {
     let home = Home::wrapped();
-    let (mock, mut wrapper) =
-        (Mock::beside(&home), start(&home, &["-g", "https://example.com/hang"]));
+    let (mock, mut wrapper) = (Mock::beside(&home), start(&home, &["-g", "https://example.com/hang"]));
     mock.answer(REFUSAL);
     let _notice_of_the_start = mock.listener.accept().unwrap();
     let mut lines = BufReader::new(wrapper.stdout.take().unwrap()).lines().map(Result::unwrap);

@@ -101,11 +101,7 @@ impl Home {
             ("XDG_STATE_HOME", &self.path("state")),
         ]);
         command.env("MESHDOG_PLUGINS__YTDLP__MANAGE", "false").current_dir(self.0.path());
-        command
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .kill_on_drop(true);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         command
     }
 
@@ -157,11 +153,7 @@ pub async fn finish(command: &mut Command, input: &str) -> Ran {
     let feed = async move { stdin.write_all(input.as_bytes()).await.ok() };
     let output = tokio::join!(feed, soon(child.wait_with_output())).1.unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran {
-        succeeded: output.status.success(),
-        stdout: text(output.stdout),
-        stderr: text(output.stderr),
-    }
+    Ran { succeeded: output.status.success(), stdout: text(output.stdout), stderr: text(output.stderr) }
 }
 
 /// A program that keeps running. It is killed when this is dropped.
@@ -189,9 +181,7 @@ impl Process {
     pub async fn rest_of_line(&mut self, marker: &str) -> String {
         soon(self.console.wait_for(|text| text.contains(marker))).await.ok();
         let console = self.console();
-        let (_, rest) = console
-            .split_once(marker)
-            .unwrap_or_else(|| panic!("`{marker}` is not in:\n{console}"));
+        let (_, rest) = console.split_once(marker).unwrap_or_else(|| panic!("`{marker}` is not in:\n{console}"));
         rest.lines().next().unwrap_or_default().into()
     }
 
@@ -247,10 +237,7 @@ pub async fn call(pipe: &Path, bytes: &str) -> UnixStream {
 }
 
 pub async fn answer(stream: UnixStream) -> Value {
-    let line = soon(BufReader::new(stream).lines().next_line())
-        .await
-        .unwrap()
-        .expect("there is an answer");
+    let line = soon(BufReader::new(stream).lines().next_line()).await.unwrap().expect("there is an answer");
     serde_json::from_str(&line).unwrap()
 }
 
@@ -291,9 +278,7 @@ pub async fn instant_node() -> (RunningNode, Instant) {
 pub async fn node_with(config: &str, engine: impl Engine + Clone) -> RunningNode {
     let base = "node = { listen = 'ws://127.0.0.1:0/mesh', engines = 'test' }";
     let settings = Settings::default().with_toml(base).unwrap().with_toml(config).unwrap();
-    let setup = Setup::new(settings, |registry| {
-        registry.engine("test", "", move |_: NoOptions, _| Ok(engine.clone()))
-    });
+    let setup = Setup::new(settings, |registry| registry.engine("test", "", move |_: NoOptions, _| Ok(engine.clone())));
     NodeStack::compose(&setup.unwrap()).unwrap().start().await.unwrap()
 }
 

@@ -15,7 +15,8 @@ fn same(fields: Value) -> Value {
 async fn requests_that_differ_only_in_who_asks_share_a_trip_and_an_entry() {
     let (_node, dog, mut peer) = Net::default().connected("", json!({})).await;
     let first = dog.ask(same(json!({"id": "1", "a": 1, "b": [2]})));
-    let second = dog.ask(same(json!({"id": "2", "b": [2], "a": 1, "c": null, "correlation_id": "x", "wrapper_deadline_ms": 9000})));
+    let second = dog
+        .ask(same(json!({"id": "2", "b": [2], "a": 1, "c": null, "correlation_id": "x", "wrapper_deadline_ms": 9000})));
     let sent = peer.recv().await;
     peer.idle(ms(100)).await;
     peer.send(resolved(&sent)).await;
@@ -26,46 +27,29 @@ async fn requests_that_differ_only_in_who_asks_share_a_trip_and_an_entry() {
     ];
     assert_eq!(ids, ["1", "2", "3"].map(|id| merged(resolved(&sent), json!({"id": id}))));
 
-    let (_, other) = dog
-        .round_trip(
-            &mut peer,
-            same(json!({"a": 2, "b": [2]})),
-            json!({"url": "https://cdn.example/2"}),
-        )
-        .await;
+    let (_, other) =
+        dog.round_trip(&mut peer, same(json!({"a": 2, "b": [2]})), json!({"url": "https://cdn.example/2"})).await;
     assert_eq!(other["url"], "https://cdn.example/2");
-    assert_eq!(
-        dog.ask(same(json!({"a": 1, "b": [2]}))).answer().await["url"],
-        resolved(&sent)["url"]
-    );
+    assert_eq!(dog.ask(same(json!({"a": 1, "b": [2]}))).answer().await["url"], resolved(&sent)["url"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_shared_trip_outlasts_the_caller_that_began_it() {
     let (_node, dog, mut peer) = Net::default().connected("", json!({})).await;
-    let (impatient, sent) =
-        (dog.ask(same(json!({"wrapper_deadline_ms": 1000}))), peer.recv().await);
+    let (impatient, sent) = (dog.ask(same(json!({"wrapper_deadline_ms": 1000}))), peer.recv().await);
     let (leaving, patient) = (dog.ask(same(json!({}))), dog.ask(same(json!({}))));
     assert_eq!(impatient.reason().await, "client_deadline_exceeded");
     leaving.hang_up();
-    peer.send(
-        json!({"action": "fallback_native", "id": sent["id"], "reason": "discovery_in_progress"}),
-    )
-    .await;
+    peer.send(json!({"action": "fallback_native", "id": sent["id"], "reason": "discovery_in_progress"})).await;
     let again = peer.recv().await;
     peer.send(resolved(&again)).await;
     assert_eq!(patient.answer().await["action"], "resolved");
-    assert_eq!(
-        dog.ask(same(json!({}))).answer().await["action"],
-        "resolved",
-        "and its answer is cached"
-    );
+    assert_eq!(dog.ask(same(json!({}))).answer().await["action"], "resolved", "and its answer is cached");
 }
 
 #[tokio::test(start_paused = true)]
 async fn without_those_layers_each_request_makes_its_own_trip() {
-    let (_node, dog, mut peer) =
-        Net::default().connected("layers.request = 'reconnect'", json!({})).await;
+    let (_node, dog, mut peer) = Net::default().connected("layers.request = 'reconnect'", json!({})).await;
     dog.round_trip(&mut peer, same(json!({})), json!({})).await;
     let _calls = (dog.ask(same(json!({}))), dog.ask(same(json!({}))));
     assert_ne!(peer.recv().await["id"], peer.recv().await["id"]);
@@ -74,8 +58,7 @@ async fn without_those_layers_each_request_makes_its_own_trip() {
 #[tokio::test(start_paused = true)]
 async fn entries_belong_to_their_upstream_and_are_served_while_it_is_down() {
     let net = Net::default();
-    let (node, dog, mut peer) =
-        net.connected("upstream.urls = ['net://a', 'net://b']", json!({})).await;
+    let (node, dog, mut peer) = net.connected("upstream.urls = ['net://a', 'net://b']", json!({})).await;
     dog.round_trip(&mut peer, same(json!({})), json!({"engine": "a"})).await;
     drop((node, peer));
     sleep(ms(1000)).await;
@@ -83,10 +66,7 @@ async fn entries_belong_to_their_upstream_and_are_served_while_it_is_down() {
 
     let mut other = net.script("b").await.greet(json!({})).await;
     other.idle(ms(1)).await;
-    assert_eq!(
-        dog.round_trip(&mut other, same(json!({})), json!({"engine": "b"})).await.1["engine"],
-        "b"
-    );
+    assert_eq!(dog.round_trip(&mut other, same(json!({})), json!({"engine": "b"})).await.1["engine"], "b");
 }
 
 #[tokio::test(start_paused = true)]
@@ -122,36 +102,24 @@ impl Cache for Lifetimes {
 async fn an_answer_is_kept_for_as_long_as_it_will_play() {
     let (net, lifetimes) = (Net::default(), Lifetimes::default());
     let (mut node, cache) = (net.script("a").await, lifetimes.clone());
-    let register = |registry: &mut meshdog::Registry| {
-        registry.cache("spy", "", move |_: NoOptions, _| Ok(cache.clone()))
-    };
-    let (dog, mut peer) =
-        (net.watchdog_with("cache.resolves = 'spy'", register).await, node.greet(json!({})).await);
+    let register =
+        |registry: &mut meshdog::Registry| registry.cache("spy", "", move |_: NoOptions, _| Ok(cache.clone()));
+    let (dog, mut peer) = (net.watchdog_with("cache.resolves = 'spy'", register).await, node.greet(json!({})).await);
     let east = chrono::FixedOffset::east_opt(2 * 3600).unwrap();
     let after = |seconds: u64| {
-        (chrono::Utc::now() + ms(seconds * 1000))
-            .with_timezone(&east)
-            .format("%FT%T.1234567%:z")
-            .to_string()
+        (chrono::Utc::now() + ms(seconds * 1000)).with_timezone(&east).format("%FT%T.1234567%:z").to_string()
     };
     for (answer, minutes) in [
         (json!({}), Some(5)),
         (json!({"expires_at": after(630)}), Some(10)),
         (json!({"expires_at": after(86_400)}), Some(360)),
-        (
-            json!({"expires_at": after(86_400), "url": "https://cdn.example/?a=1&ip=203.0.113.7"}),
-            Some(10),
-        ),
+        (json!({"expires_at": after(86_400), "url": "https://cdn.example/?a=1&ip=203.0.113.7"}), Some(10)),
         (json!({"expires_at": after(86_400), "url": "https://cdn.example/?skip=1"}), Some(360)),
         (json!({"expires_at": after(20)}), None),
         (json!({"expires_at": "soon"}), None),
         (json!({"action": "fallback_native"}), None),
     ] {
         dog.round_trip(&mut peer, json!({}), answer.clone()).await;
-        assert_eq!(
-            lock(&lifetimes.0).take().map(|seconds| (seconds + 15) / 60),
-            minutes,
-            "{answer}"
-        );
+        assert_eq!(lock(&lifetimes.0).take().map(|seconds| (seconds + 15) / 60), minutes, "{answer}");
     }
 }

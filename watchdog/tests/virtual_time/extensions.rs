@@ -1,10 +1,7 @@
 //! Extensions and outside codecs, between the real watchdog and the real node.
 
 use crate::harness::*;
-use meshdog::{
-    Codec, CodecFault, Extension, Layouts, Message, NoOptions, Registry, Result, Role, Session,
-    lock,
-};
+use meshdog::{Codec, CodecFault, Extension, Layouts, Message, NoOptions, Registry, Result, Role, Session, lock};
 use serde_json::json;
 use std::sync::{Arc, Mutex};
 use tokio::time::sleep;
@@ -35,11 +32,7 @@ async fn fields_without_a_slot_cross_a_binary_format_if_both_ends_agree() {
         let net = Net::default();
         let (_node, dog) = (net.node("a", node_config).await, net.watchdog(dog_config).await);
         let answer = dog.ask(json!({"protocol_version": 3})).answer().await;
-        assert_eq!(
-            (answer["title"] == "A title", answer.get("extra_fields")),
-            (crosses, None),
-            "{answer}"
-        );
+        assert_eq!((answer["title"] == "A title", answer.get("extra_fields")), (crosses, None), "{answer}");
     }
 }
 
@@ -65,11 +58,7 @@ impl Extension for Motto {
             Role::Node => {
                 assert!(session.send(Message::new("echo").with("text", hello.str("language"))))
             }
-            Role::Watchdog => lock(&self.0).push(format!(
-                "{} {}",
-                welcome.action(),
-                welcome.str("motto").unwrap()
-            )),
+            Role::Watchdog => lock(&self.0).push(format!("{} {}", welcome.action(), welcome.str("motto").unwrap())),
         }
     }
 
@@ -83,9 +72,7 @@ impl Extension for Motto {
 async fn an_extension_works_after_a_cached_welcome_and_changes_the_hash() {
     let (net, seen) = (Net::default(), Motto(Arc::default()));
     let register = |motto: Motto| {
-        move |registry: &mut Registry| {
-            registry.extension("motto", "", move |_: NoOptions, _| Ok(motto.clone()))
-        }
+        move |registry: &mut Registry| registry.extension("motto", "", move |_: NoOptions, _| Ok(motto.clone()))
     };
     let dog = net.watchdog_with("protocol.extensions = 'motto'", register(seen.clone())).await;
     for config in [NONE, "protocol.extensions = 'motto'", "protocol.extensions = 'motto'"] {
@@ -100,16 +87,12 @@ async fn an_extension_works_after_a_cached_welcome_and_changes_the_hash() {
 #[tokio::test(start_paused = true)]
 async fn config_alone_gives_a_new_action_its_layout() {
     let config = "protocol.layouts.progress = ['id', 'percent']";
-    let (_node, dog, mut peer) =
-        Net::default().connected(config, json!({"negotiated_format": "msgpack"})).await;
+    let (_node, dog, mut peer) = Net::default().connected(config, json!({"negotiated_format": "msgpack"})).await;
     sleep(ms(1)).await;
     let mut tap = dog.desk.context().monitor.tap();
     peer.send_msgpack(json!(["progress", "a", 40])).await;
     let seen = tap.recv().await.unwrap();
-    assert_eq!(
-        seen.message.as_ref().unwrap().as_json(),
-        r#"{"action":"progress","id":"a","percent":40}"#
-    );
+    assert_eq!(seen.message.as_ref().unwrap().as_json(), r#"{"action":"progress","id":"a","percent":40}"#);
 }
 
 struct Faulty {
@@ -130,12 +113,10 @@ impl Codec for Faulty {
 async fn a_codec_that_fails_costs_the_link_its_format_and_no_caller_its_answer() {
     for (can_encode, dials) in [(false, 1), (true, 2)] {
         let net = Net::default();
-        let register = |registry: &mut Registry| {
-            registry.codec("faulty", "", move |_: NoOptions, _| Ok(Faulty { can_encode }))
-        };
+        let register =
+            |registry: &mut Registry| registry.codec("faulty", "", move |_: NoOptions, _| Ok(Faulty { can_encode }));
         let _node = net.node_with("a", "", register).await;
-        let dog =
-            net.watchdog_with("upstream.accept_formats = ['faulty', 'msgpack']", register).await;
+        let dog = net.watchdog_with("upstream.accept_formats = ['faulty', 'msgpack']", register).await;
         for _ in 0..2 {
             assert_eq!(dog.ask(json!({})).answer().await["action"], "resolved");
         }

@@ -16,10 +16,7 @@ async fn a_request_is_sent_again_twice_at_most() {
         peer = node.greet(json!({})).await;
         let again = peer.recv().await;
         assert!(again["url"] == first["url"] && again["id"] != first["id"]);
-        assert!(
-            start.elapsed() <= ms(latest),
-            "at once after a good link, and then within the shortest backoff"
-        );
+        assert!(start.elapsed() <= ms(latest), "at once after a good link, and then within the shortest backoff");
     }
     drop(peer);
     assert_eq!(call.reason().await, "server_unreachable");
@@ -32,10 +29,7 @@ async fn without_the_reconnect_layer_there_is_one_link() {
     dog.resolves_through(&mut peer).await;
     drop(peer);
     sleep(ms(60_000)).await;
-    assert_eq!(
-        (dog.ask(json!({})).reason().await, net.dials("a").len()),
-        (json!("server_unreachable"), 1)
-    );
+    assert_eq!((dog.ask(json!({})).reason().await, net.dials("a").len()), (json!("server_unreachable"), 1));
 }
 
 #[tokio::test(start_paused = true)]
@@ -46,16 +40,9 @@ async fn the_backoff_doubles_to_thirty_seconds() {
     let dials = net.dials("a");
     let gaps: Vec<_> = dials.windows(2).map(|pair| pair[1] - pair[0]).collect();
     for (failures, &gap) in gaps.iter().enumerate() {
-        assert!(
-            gap <= ms(250 << failures.min(7)).min(ms(30_000)) + ms(1),
-            "gap {failures} is {gap:?}"
-        );
+        assert!(gap <= ms(250 << failures.min(7)).min(ms(30_000)) + ms(1), "gap {failures} is {gap:?}");
     }
-    assert!(
-        (180..320).contains(&gaps.len()),
-        "full jitter averages 15 s, and there were {} dials",
-        gaps.len()
-    );
+    assert!((180..320).contains(&gaps.len()), "full jitter averages 15 s, and there were {} dials", gaps.len());
 }
 
 #[tokio::test(start_paused = true)]
@@ -110,19 +97,15 @@ async fn moving_back_to_the_preferred_node_loses_no_request() {
 async fn a_token_goes_to_its_own_node_only() {
     let net = Net::default();
     let mut second = net.script("b").await;
-    let _dog =
-        net.watchdog(&format!("{TWO_NODES}\nupstream.tokens = {{ 'net://a' = 'for a' }}")).await;
+    let _dog = net.watchdog(&format!("{TWO_NODES}\nupstream.tokens = {{ 'net://a' = 'for a' }}")).await;
     assert!(!second.greet(json!({})).await.headers.contains_key("authorization"));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_draining_node_finishes_its_work_and_no_request_fails() {
     let net = Net::default();
-    let (first, _second, dog) =
-        (net.node("a", "").await, net.node("b", "").await, net.watchdog(TWO_NODES).await);
-    let ask = |name: u32, wait: u32| {
-        dog.ask(json!({"url": format!("https://video.example/{name}?wait={wait}")}))
-    };
+    let (first, _second, dog) = (net.node("a", "").await, net.node("b", "").await, net.watchdog(TWO_NODES).await);
+    let ask = |name: u32, wait: u32| dog.ask(json!({"url": format!("https://video.example/{name}?wait={wait}")}));
     let mut calls = vec![ask(0, 3000)];
     sleep(ms(10)).await;
     let load = async {
@@ -135,27 +118,20 @@ async fn a_draining_node_finishes_its_work_and_no_request_fails() {
     for call in calls {
         assert_eq!(call.answer().await["action"], "resolved");
     }
-    assert_eq!(
-        meshdog::lock(&net.engine.jobs).iter().filter(|url| url.ends_with("3000")).count(),
-        1
-    );
+    assert_eq!(meshdog::lock(&net.engine.jobs).iter().filter(|url| url.ends_with("3000")).count(), 1);
     assert_eq!(dog.status().link.unwrap().url.to_string(), "net://b");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_url_bound_to_the_node_is_resolved_here_if_embedded_is_listed() {
     let net = Net::default();
-    let (_node, bound) =
-        (net.node("a", "").await, json!({"url": "https://video.example/?ip=203.0.113.7"}));
+    let (_node, bound) = (net.node("a", "").await, json!({"url": "https://video.example/?ip=203.0.113.7"}));
     let refusal = net.watchdog("").await.ask(bound.clone()).answer().await;
     assert!(refusal["reason"] == "address_bound" && refusal["public_message"].is_string());
 
     let dog = net.watchdog("upstream.urls = ['net://a', 'embedded:']").await;
     for _ in 0..2 {
-        assert_eq!(
-            dog.ask(bound.clone()).answer().await["url"],
-            "https://cdn.example/?ip=203.0.113.7"
-        );
+        assert_eq!(dog.ask(bound.clone()).answer().await["url"], "https://cdn.example/?ip=203.0.113.7");
     }
     let status = dog.status();
     assert_eq!((status.counts.cached, status.link.unwrap().url.to_string()), (1, "net://a".into()));

@@ -6,15 +6,11 @@ use tokio::time::Instant;
 
 #[tokio::test(start_paused = true)]
 async fn the_offer_and_the_hello_follow_the_config() {
-    let config =
-        "upstream.accept_formats = ['CBOR', 'json']\nupstream.tokens = { 'net://a' = 's3cret' }
+    let config = "upstream.accept_formats = ['CBOR', 'json']\nupstream.tokens = { 'net://a' = 's3cret' }
                   protocol = { extensions = [], features = 'mine', hello = { region = 'eu' } }";
     let (_node, _dog, peer) = Net::default().connected(config, json!({})).await;
     assert_eq!(peer.headers["sec-websocket-protocol"], "whyknot-v3");
-    assert_eq!(
-        peer.headers["sec-websocket-extensions"],
-        "permessage-deflate; client_max_window_bits"
-    );
+    assert_eq!(peer.headers["sec-websocket-extensions"], "permessage-deflate; client_max_window_bits");
     assert_eq!(peer.headers["authorization"], "Bearer s3cret");
     let hello = json!({"action": "client_hello", "welcome_hash": null, "client_id": "0".repeat(32),
         "accept_formats": ["cbor", "json"], "features": ["mine"], "region": "eu"});
@@ -35,17 +31,10 @@ async fn a_v2_node_gets_no_hello_and_requests_at_its_version() {
         let mut peer = node.accept(echo).await;
         peer.send(json!({"action": "welcome", "protocol_version": 2})).await;
         let (sent, _) = dog.round_trip(&mut peer, json!({"prefer_highest": true}), json!({})).await;
-        assert_eq!(
-            (&sent["protocol_version"], &sent["correlation_id"]),
-            (&json!(2), &json!("caller"))
-        );
+        assert_eq!((&sent["protocol_version"], &sent["correlation_id"]), (&json!(2), &json!("caller")));
 
         let (plain, _) = dog.round_trip(&mut peer, json!({}), json!({})).await;
-        assert_eq!(
-            plain.as_object().unwrap().len(),
-            4,
-            "nothing is added to a v1 request: {plain}"
-        );
+        assert_eq!(plain.as_object().unwrap().len(), 4, "nothing is added to a v1 request: {plain}");
     }
 }
 
@@ -67,8 +56,7 @@ async fn a_silent_node_is_v1_after_a_second_and_a_late_welcome_counts() {
 #[tokio::test(start_paused = true)]
 async fn the_version_is_clamped() {
     for (stated, used) in [(json!(9), 3), (json!(0), 1), (json!(-4), 1), (json!("x"), 3)] {
-        let (_node, dog, mut peer) =
-            Net::default().connected("", json!({"protocol_version": stated})).await;
+        let (_node, dog, mut peer) = Net::default().connected("", json!({"protocol_version": stated})).await;
         dog.resolves_through(&mut peer).await;
         assert_eq!(dog.status().link.unwrap().version, used);
     }

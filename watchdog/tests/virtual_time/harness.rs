@@ -30,11 +30,7 @@ static STATE_DIR: LazyLock<PathBuf> = LazyLock::new(|| {
 pub fn setup(toml: &str, register: impl FnOnce(&mut Registry)) -> Setup {
     let base = "companions = []\ncache = { resolves = 'memory', welcomes = 'memory' }\nnode.engines = ['test']";
     let settings = Settings::default().with_toml(base).unwrap().with_toml(toml).unwrap();
-    Setup::new(
-        settings.with_flag("state_dir", &*STATE_DIR).with_flag("data_dir", &*STATE_DIR),
-        register,
-    )
-    .unwrap()
+    Setup::new(settings.with_flag("state_dir", &*STATE_DIR).with_flag("data_dir", &*STATE_DIR), register).unwrap()
 }
 
 /// The transport `net://HOST`. A dial to a host that nothing listens on fails at once.
@@ -123,11 +119,7 @@ impl Net {
         self.watchdog_with(toml, |_| {}).await
     }
 
-    pub async fn watchdog_with(
-        &self,
-        toml: &str,
-        register: impl FnOnce(&mut Registry),
-    ) -> Watchdog {
+    pub async fn watchdog_with(&self, toml: &str, register: impl FnOnce(&mut Registry)) -> Watchdog {
         let urls = if toml.contains("upstream.urls") { "" } else { "upstream.urls = 'net://a'" };
         let setup = setup(&format!("{urls}\n{toml}"), |registry| {
             self.register(registry);
@@ -142,12 +134,7 @@ impl Net {
         self.node_with(host, toml, |_| {}).await
     }
 
-    pub async fn node_with(
-        &self,
-        host: &str,
-        toml: &str,
-        register: impl FnOnce(&mut Registry),
-    ) -> RunningNode {
+    pub async fn node_with(&self, host: &str, toml: &str, register: impl FnOnce(&mut Registry)) -> RunningNode {
         let open = if toml.contains("node.tokens") { "" } else { "node.open_to_anyone = true" };
         let setup = setup(&format!("node.listen = 'net://{host}'\n{open}\n{toml}"), |registry| {
             self.register(registry);
@@ -170,9 +157,7 @@ impl Net {
 
     /// A watchdog's end that the test plays, on `net://a`.
     pub async fn client(&self, headers: &[(&'static str, &str)]) -> Result<Peer> {
-        let headers = headers
-            .iter()
-            .map(|(name, value)| (HeaderName::from_static(name), value.parse().unwrap()));
+        let headers = headers.iter().map(|(name, value)| (HeaderName::from_static(name), value.parse().unwrap()));
         let connection = self.dial(&"net://a".parse()?, headers.collect()).await?;
         Ok(Peer { link: connection.link, headers: connection.headers, greeting: Value::Null })
     }
@@ -187,18 +172,11 @@ impl Watchdog {
     /// Asks in the background, for `request(fields)`.
     pub fn ask(&self, fields: Value) -> Call {
         let (desk, line) = (self.desk.clone(), Message::parse(request(fields).to_string()));
-        Call(tokio::spawn(async move {
-            serde_json::from_str(desk.answer(line).await.unwrap().as_json()).unwrap()
-        }))
+        Call(tokio::spawn(async move { serde_json::from_str(desk.answer(line).await.unwrap().as_json()).unwrap() }))
     }
 
     /// Asks, has `node` answer with `resolved` and `answer`'s fields, and returns what the node and the caller got.
-    pub async fn round_trip(
-        &self,
-        node: &mut Peer,
-        fields: Value,
-        answer: Value,
-    ) -> (Value, Value) {
+    pub async fn round_trip(&self, node: &mut Peer, fields: Value, answer: Value) -> (Value, Value) {
         let (call, sent) = (self.ask(fields), node.recv().await);
         node.send(merged(resolved(&sent), answer)).await;
         (sent, call.answer().await)
@@ -254,16 +232,10 @@ pub struct Script(Box<dyn Listener>);
 impl Script {
     /// Completes the next upgrade, echoing `subprotocol` if there is one.
     pub async fn accept(&mut self, subprotocol: Option<&str>) -> Peer {
-        let mut incoming =
-            timeout(ms(120_000), self.0.accept()).await.expect("the watchdog dials").unwrap();
+        let mut incoming = timeout(ms(120_000), self.0.accept()).await.expect("the watchdog dials").unwrap();
         let headers = incoming.offer().await.unwrap();
-        let echo =
-            subprotocol.map(|name| (http::header::SEC_WEBSOCKET_PROTOCOL, name.parse().unwrap()));
-        Peer {
-            link: incoming.accept(echo.into_iter().collect()).await.unwrap(),
-            headers,
-            greeting: Value::Null,
-        }
+        let echo = subprotocol.map(|name| (http::header::SEC_WEBSOCKET_PROTOCOL, name.parse().unwrap()));
+        Peer { link: incoming.accept(echo.into_iter().collect()).await.unwrap(), headers, greeting: Value::Null }
     }
 
     pub async fn greet(&mut self, fields: Value) -> Peer {
@@ -298,8 +270,7 @@ impl Peer {
 
     /// The next message, or `None` when the link closes. A Binary frame is read as a msgpack array.
     pub async fn next(&mut self) -> Option<Value> {
-        let frame =
-            timeout(ms(600_000), self.link.next()).await.expect("something happens")?.unwrap();
+        let frame = timeout(ms(600_000), self.link.next()).await.expect("something happens")?.unwrap();
         Some(match frame.kind {
             FrameKind::Text => serde_json::from_slice(&frame.payload).unwrap(),
             FrameKind::Binary => rmp_serde::from_slice(&frame.payload).unwrap(),
@@ -345,26 +316,16 @@ impl Engine for TestEngine {
     }
 
     async fn resolve(&self, job: &Job) -> Outcome {
-        let (_running, query) =
-            (Arc::downgrade(&self.token), BTreeMap::from_iter(job.url.query_pairs()));
+        let (_running, query) = (Arc::downgrade(&self.token), BTreeMap::from_iter(job.url.query_pairs()));
         lock(&self.jobs).push(job.url.to_string());
         if query.contains_key("log") {
             job.log("warning", "careful");
         }
         sleep(ms(query.get("wait").map_or(0, |wait| wait.parse().unwrap()))).await;
         if query.contains_key("refuse") {
-            return Outcome::Refused {
-                reason: reason::DISCOVERY_IN_PROGRESS,
-                message: "Not yet.".into(),
-            };
+            return Outcome::Refused { reason: reason::DISCOVERY_IN_PROGRESS, message: "Not yet.".into() };
         }
         let extra = Message::default().with("title", "A title");
-        Media {
-            url: playback(job.url.as_str()),
-            container: Some("mp4".into()),
-            extra,
-            ..Media::default()
-        }
-        .into()
+        Media { url: playback(job.url.as_str()), container: Some("mp4".into()), extra, ..Media::default() }.into()
     }
 }

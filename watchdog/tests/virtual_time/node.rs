@@ -26,20 +26,16 @@ async fn ask(peer: &mut Peer, fields: Value) -> Value {
 }
 
 async fn status(net: &Net, headers: &[(&'static str, &str)]) -> u16 {
-    net.client(headers)
-        .await
-        .map_or_else(|error| error.downcast::<Refused>().unwrap().status.as_u16(), |_| 101)
+    net.client(headers).await.map_or_else(|error| error.downcast::<Refused>().unwrap().status.as_u16(), |_| 101)
 }
 
 #[tokio::test(start_paused = true)]
 async fn results_are_arrays_in_the_first_known_format_and_control_frames_are_json() {
     let net = Net::default();
     let _node = net.node("a", "").await;
-    let mut peer =
-        greeted(&net, &[], json!({"accept_formats": [7, "unknown", "msgpack", "cbor"]})).await;
+    let mut peer = greeted(&net, &[], json!({"accept_formats": [7, "unknown", "msgpack", "cbor"]})).await;
     assert_eq!(peer.greeting["negotiated_format"], "msgpack");
-    let log =
-        ask(&mut peer, json!({"url": "https://video.example/?log", "protocol_version": 3})).await;
+    let log = ask(&mut peer, json!({"url": "https://video.example/?log", "protocol_version": 3})).await;
     assert_eq!(log, json!(["resolve_log", "caller", "careful"]));
     let slots = json!([
         "resolved",
@@ -67,37 +63,24 @@ async fn old_watchdogs_are_welcomed_unasked_and_get_v1_fields() {
     let mut peer = net.client(&[]).await.unwrap();
     assert_eq!(peer.recv().await["protocol_version"], 2);
     let answer = ask(&mut peer, json!({"url": "https://video.example/"})).await;
-    assert_eq!(
-        answer,
-        json!({"action": "resolved", "id": "caller", "url": "https://cdn.example/", "engine": "test"})
-    );
+    assert_eq!(answer, json!({"action": "resolved", "id": "caller", "url": "https://cdn.example/", "engine": "test"}));
 
-    let mut later =
-        net.client(&[("sec-websocket-protocol", "other, vrcresolver-v3")]).await.unwrap();
+    let mut later = net.client(&[("sec-websocket-protocol", "other, vrcresolver-v3")]).await.unwrap();
     assert_eq!(later.headers["sec-websocket-protocol"], "vrcresolver-v3");
-    assert_eq!(
-        ask(&mut later, json!({})).await["action"],
-        "welcome",
-        "a request may stand in for the hello"
-    );
+    assert_eq!(ask(&mut later, json!({})).await["action"], "welcome", "a request may stand in for the hello");
     assert_eq!(later.recv().await["action"], "resolved");
 }
 
 #[tokio::test(start_paused = true)]
 async fn nodes_with_the_same_config_confirm_each_others_welcome() {
     let mut hash = Value::Null;
-    for (config, action) in [
-        ("", "welcome"),
-        ("node.name = 'other'", "welcome_cached"),
-        ("protocol.features = 'x'", "welcome"),
-    ] {
+    for (config, action) in
+        [("", "welcome"), ("node.name = 'other'", "welcome_cached"), ("protocol.features = 'x'", "welcome")]
+    {
         let net = Net::default();
         let _node = net.node("a", config).await;
         let welcome = greeted(&net, &[], json!({"welcome_hash": hash})).await.greeting;
-        assert_eq!(
-            (&welcome["action"], welcome["features"].is_array()),
-            (&json!(action), action == "welcome")
-        );
+        assert_eq!((&welcome["action"], welcome["features"].is_array()), (&json!(action), action == "welcome"));
         hash = welcome.get("welcome_hash").cloned().unwrap_or(hash);
     }
 }
@@ -116,15 +99,9 @@ async fn a_bad_field_is_named_and_the_link_stays() {
         ("accept_codecs", json!([1]), "invalid_field"),
     ] {
         let error = ask(&mut peer, json!({field: value})).await;
-        assert_eq!(
-            error,
-            json!({"action": "protocol_error", "reason": reason, "field": field, "id": "caller"})
-        );
+        assert_eq!(error, json!({"action": "protocol_error", "reason": reason, "field": field, "id": "caller"}));
     }
-    assert_eq!(
-        ask(&mut peer, json!({"url": "file:///etc/passwd"})).await["reason"],
-        "extractor_unsupported"
-    );
+    assert_eq!(ask(&mut peer, json!({"url": "file:///etc/passwd"})).await["reason"], "extractor_unsupported");
     assert_eq!(ask(&mut peer, json!({"url": "http://0x7f.1/"})).await["reason"], "address_refused");
     assert!(lock(&net.engine.jobs).is_empty());
 }
@@ -140,11 +117,7 @@ async fn only_a_known_token_and_no_web_page_gets_in() {
         ("Bearer ", 401),
         ("Bearer # friends", 401),
     ] {
-        assert_eq!(
-            status(&net, &[("authorization", authorization)]).await,
-            expected,
-            "{authorization}"
-        );
+        assert_eq!(status(&net, &[("authorization", authorization)]).await, expected, "{authorization}");
     }
     assert_eq!(status(&net, &[]).await, 401);
     assert_eq!(status(&net, &[("authorization", "Bearer first"), ("origin", "null")]).await, 403);
@@ -156,10 +129,7 @@ async fn eighty_players_cost_one_extraction() {
     let (_node, mut peers) = (net.node("a", BEHIND_PROXY).await, Vec::new());
     for player in 0..80 {
         let peer = peers.push_mut(from(&net, &format!("198.51.100.{player}")).await);
-        peer.send(request(
-            json!({"id": player.to_string(), "url": "https://video.example/?wait=500"}),
-        ))
-        .await;
+        peer.send(request(json!({"id": player.to_string(), "url": "https://video.example/?wait=500"}))).await;
         sleep(ms(10)).await;
     }
     for (player, peer) in peers.iter_mut().enumerate() {
@@ -188,14 +158,8 @@ async fn a_bound_url_goes_only_to_its_address_as_trusted_proxies_report_it() {
 #[tokio::test(start_paused = true)]
 async fn connections_are_limited_for_each_client_and_overall() {
     let net = Net::default();
-    let _node = net
-        .node(
-            "a",
-            &format!(
-                "{BEHIND_PROXY}node.limits = {{ connections = 2, connections_per_client = 1 }}"
-            ),
-        )
-        .await;
+    let _node =
+        net.node("a", &format!("{BEHIND_PROXY}node.limits = {{ connections = 2, connections_per_client = 1 }}")).await;
     let first = from(&net, "2001:db8::1").await;
     assert_eq!(status(&net, &[("x-forwarded-for", "2001:db8::2")]).await, 429);
     let _second = from(&net, "198.51.100.1").await;
@@ -208,14 +172,9 @@ async fn connections_are_limited_for_each_client_and_overall() {
 #[tokio::test(start_paused = true)]
 async fn a_clients_rate_survives_its_reconnecting_and_touches_no_other() {
     let net = Net::default();
-    let _node = net
-        .node("a", &format!("{BEHIND_PROXY}node.limits.resolves_per_minute_per_client = 3"))
-        .await;
+    let _node = net.node("a", &format!("{BEHIND_PROXY}node.limits.resolves_per_minute_per_client = 3")).await;
     for _ in 0..3 {
-        assert_eq!(
-            ask(&mut from(&net, "198.51.100.1").await, json!({})).await["action"],
-            "resolved"
-        );
+        assert_eq!(ask(&mut from(&net, "198.51.100.1").await, json!({})).await["action"], "resolved");
     }
     let mut peer = from(&net, "198.51.100.1").await;
     let limited = json!({"action": "rate_limited", "meshAction": "resolve", "limit": 3, "windowSeconds": 60, "retryAfterSeconds": 20, "id": "caller"});
@@ -228,12 +187,8 @@ async fn a_clients_rate_survives_its_reconnecting_and_touches_no_other() {
 #[tokio::test(start_paused = true)]
 async fn the_queue_is_bounded_and_fair() {
     let net = Net::default();
-    let _node = net
-        .node(
-            "a",
-            &format!("{BEHIND_PROXY}node.limits = {{ in_flight_per_client = 48, queue = 41 }}"),
-        )
-        .await;
+    let _node =
+        net.node("a", &format!("{BEHIND_PROXY}node.limits = {{ in_flight_per_client = 48, queue = 41 }}")).await;
     let slow = |name: &str| json!({"url": format!("https://video.example/{name}?wait=1000")});
     let (mut greedy, mut modest, start) =
         (from(&net, "198.51.100.1").await, from(&net, "198.51.100.2").await, Instant::now());

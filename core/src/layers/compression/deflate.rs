@@ -29,18 +29,13 @@ struct Lease {
 
 impl Pool {
     pub fn new(level: u32) -> Self {
-        Self {
-            level: Compression::new(level),
-            next_owner: 0.into(),
-            oldest_first: Mutex::default(),
-        }
+        Self { level: Compression::new(level), next_owner: 0.into(), oldest_first: Mutex::default() }
     }
 
     fn take(&self, owner: u64, window_bits: u8) -> Lease {
         let mut leases = lock(&self.oldest_first);
         let own = leases.iter().rposition(|lease| lease.owner == owner);
-        let found =
-            own.or((leases.len() >= POOL_SIZE).then_some(0)).and_then(|index| leases.remove(index));
+        let found = own.or((leases.len() >= POOL_SIZE).then_some(0)).and_then(|index| leases.remove(index));
         drop(leases);
         found.filter(|lease| lease.window_bits == window_bits).unwrap_or_else(|| Lease {
             owner,
@@ -75,11 +70,7 @@ impl Deflater {
         let (start, mut packed) = (context.total_in(), Vec::new());
         while packed.len() == packed.capacity() {
             packed.reserve(plain.len() + 64);
-            context.compress_vec(
-                &plain[(context.total_in() - start) as usize..],
-                &mut packed,
-                FlushCompress::Sync,
-            )?;
+            context.compress_vec(&plain[(context.total_in() - start) as usize..], &mut packed, FlushCompress::Sync)?;
         }
         packed.truncate(packed.len().saturating_sub(TAIL.len()));
         if packed.len() > MAX_MESSAGE_BYTES {

@@ -55,8 +55,7 @@ impl Stream {
         let mut plain = Vec::with_capacity((2 * packed.len() + 512).min(MAX_MESSAGE_BYTES));
         let mut remembered = 0;
         for _ in 0..=FINAL_BLOCKS_PER_MESSAGE {
-            let ended =
-                self.feed(&mut packed, &mut plain)? || self.feed(&mut &TAIL[..], &mut plain)?;
+            let ended = self.feed(&mut packed, &mut plain)? || self.feed(&mut &TAIL[..], &mut plain)?;
             if ended || self.history.is_some() {
                 let history = self.history.get_or_insert_default();
                 history.extend(&plain[remembered.max(plain.len().saturating_sub(WINDOW_BYTES))..]);
@@ -88,10 +87,7 @@ impl Stream {
             if status == Status::StreamEnd || input.is_empty() && plain.len() < plain.capacity() {
                 return Ok(status == Status::StreamEnd);
             }
-            ensure!(
-                before != (self.context.total_in(), plain.len()),
-                "a compressed message is damaged"
-            );
+            ensure!(before != (self.context.total_in(), plain.len()), "a compressed message is damaged");
         }
     }
 }

@@ -41,11 +41,7 @@ pub struct CompressionLayer(Arc<Pool>);
 impl CompressionLayer {
     /// Checks the options.
     pub fn new(options: CompressionOptions) -> Result<Self> {
-        ensure!(
-            (1..=9).contains(&options.level),
-            "`level` must be from 1 to 9, not {}",
-            options.level
-        );
+        ensure!((1..=9).contains(&options.level), "`level` must be from 1 to 9, not {}", options.level);
         Ok(Self(Arc::new(Pool::new(options.level))))
     }
 
@@ -53,8 +49,7 @@ impl CompressionLayer {
         if upgrade.role() == Role::Watchdog {
             upgrade.offer.append(SEC_WEBSOCKET_EXTENSIONS, HeaderValue::from_static(terms::OFFER));
             let connection = inner.handle(upgrade).await?;
-            let terms = Terms::from_answer(&connection.headers)
-                .context("the node's permessage-deflate is invalid")?;
+            let terms = Terms::from_answer(&connection.headers).context("the node's permessage-deflate is invalid")?;
             return Ok(self.apply(connection, terms.map(|terms| (terms.client, terms.server))));
         }
         let mut terms = Terms::from_offer(&upgrade.offer);
@@ -66,16 +61,9 @@ impl CompressionLayer {
         Ok(self.apply(connection, terms.map(|terms| (terms.server, terms.client))))
     }
 
-    fn apply(
-        self,
-        connection: Connection,
-        directions: Option<(Direction, Direction)>,
-    ) -> Connection {
+    fn apply(self, connection: Connection, directions: Option<(Direction, Direction)>) -> Connection {
         let Some((ours, theirs)) = directions else { return connection };
-        connection.filtered(Compressed {
-            deflater: Deflater::new(self.0, ours),
-            inflater: Inflater::new(theirs),
-        })
+        connection.filtered(Compressed { deflater: Deflater::new(self.0, ours), inflater: Inflater::new(theirs) })
     }
 }
 
@@ -106,10 +94,7 @@ impl FrameFilter for Compressed {
             return Ok(frame);
         }
         let payload = self.inflater.inflate(&frame.payload)?;
-        ensure!(
-            frame.kind == FrameKind::Binary || str::from_utf8(&payload).is_ok(),
-            "a Text frame is not UTF-8"
-        );
+        ensure!(frame.kind == FrameKind::Binary || str::from_utf8(&payload).is_ok(), "a Text frame is not UTF-8");
         Ok(Frame::new(frame.kind, payload))
     }
 }

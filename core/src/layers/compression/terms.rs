@@ -40,9 +40,7 @@ impl Terms {
         let mut answer = NAME.to_owned();
         answer += if self.server.resets { "; server_no_context_takeover" } else { "" };
         answer += if self.client.resets { "; client_no_context_takeover" } else { "" };
-        answer.extend(
-            self.server.max_window_bits.map(|bits| format!("; server_max_window_bits={bits}")),
-        );
+        answer.extend(self.server.max_window_bits.map(|bits| format!("; server_max_window_bits={bits}")));
         answer
     }
 
@@ -58,12 +56,8 @@ impl Terms {
             match (name, value) {
                 ("server_no_context_takeover", None) => terms.server.resets = true,
                 ("client_no_context_takeover", None) => terms.client.resets = true,
-                ("server_max_window_bits", Some(bits)) => {
-                    terms.server.max_window_bits = Some(window_bits(bits)?)
-                }
-                ("client_max_window_bits", Some(bits)) => {
-                    terms.client.max_window_bits = Some(window_bits(bits)?)
-                }
+                ("server_max_window_bits", Some(bits)) => terms.server.max_window_bits = Some(window_bits(bits)?),
+                ("client_max_window_bits", Some(bits)) => terms.client.max_window_bits = Some(window_bits(bits)?),
                 ("client_max_window_bits", None) if is_offer => {}
                 _ => bail!("`{parameter}` is not one of its parameters"),
             }
@@ -74,8 +68,7 @@ impl Terms {
 
 /// The parameters of each mention of this extension. A quoted value must be a token, so it hides no separator.
 fn elements(headers: &HeaderMap) -> impl Iterator<Item = impl Iterator<Item = &str>> {
-    let lines =
-        headers.get_all(SEC_WEBSOCKET_EXTENSIONS).iter().filter_map(|line| line.to_str().ok());
+    let lines = headers.get_all(SEC_WEBSOCKET_EXTENSIONS).iter().filter_map(|line| line.to_str().ok());
     lines.flat_map(|line| line.split(',')).filter_map(|element| {
         let mut parts = element.split(';').map(str::trim);
         parts.next().filter(|name| name.eq_ignore_ascii_case(NAME)).map(|_| parts)
@@ -85,7 +78,5 @@ fn elements(headers: &HeaderMap) -> impl Iterator<Item = impl Iterator<Item = &s
 fn window_bits(value: &str) -> Result<u8> {
     let unquoted = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
     let digits = unquoted.map_or_else(|| value.to_owned(), |quoted| quoted.replace('\\', ""));
-    (8..=15)
-        .find(|bits: &u8| bits.to_string() == digits)
-        .with_context(|| format!("`{value}` is not from 8 to 15"))
+    (8..=15).find(|bits: &u8| bits.to_string() == digits).with_context(|| format!("`{value}` is not from 8 to 15"))
 }

@@ -39,8 +39,7 @@ impl Board {
             let posted = self.posted.notified();
             {
                 let mut state = lock(&self.state);
-                if let Some(session) = state.session.as_ref().filter(|session| !session.is_closed())
-                {
+                if let Some(session) = state.session.as_ref().filter(|session| !session.is_closed()) {
                     return Some(session.clone());
                 }
                 match &waiting {

@@ -40,10 +40,7 @@ pub struct ReconnectLayer(ReconnectOptions);
 impl ReconnectLayer {
     /// Checks the options.
     pub fn new(options: ReconnectOptions) -> Result<Self> {
-        ensure!(
-            options.min_backoff <= options.max_backoff,
-            "`min_backoff` is longer than `max_backoff`"
-        );
+        ensure!(options.min_backoff <= options.max_backoff, "`min_backoff` is longer than `max_backoff`");
         Ok(Self(options))
     }
 }
@@ -52,8 +49,7 @@ impl Layer<Dialler> for ReconnectLayer {
     type Service = Resolver;
 
     fn layer(&self, dialler: Dialler) -> Resolver {
-        let (board, in_use) =
-            (Arc::new(Board::default()), dialler.context().shutdown.child_token());
+        let (board, in_use) = (Arc::new(Board::default()), dialler.context().shutdown.child_token());
         let supervisor = Supervisor::new(dialler, self.0, board.clone());
         tokio::spawn(in_use.clone().run_until_cancelled_owned(supervisor.run()));
         let in_use = in_use.drop_guard();

@@ -43,33 +43,22 @@ impl Candidate {
 
 impl Plan {
     pub fn new(urls: usize, options: ReconnectOptions, now: Instant) -> Self {
-        let fresh = Candidate {
-            is_dialling: false,
-            last_dial: now,
-            failures: 0,
-            retry_at: now,
-            failed_dial: None,
-        };
+        let fresh = Candidate { is_dialling: false, last_dial: now, failures: 0, retry_at: now, failed_dial: None };
         Self { options, candidates: vec![fresh; urls], current: None }
     }
 
     pub fn next(&mut self, now: Instant, a_caller_waits: bool) -> Step {
         let is_urgent = a_caller_waits && self.current.is_none();
         // While a URL with a clean record is left, hurrying one that flaps would only use up the resends.
-        let hurry_troubled =
-            is_urgent && !self.candidates.iter().any(|candidate| candidate.is_promising(now));
+        let hurry_troubled = is_urgent && !self.candidates.iter().any(|candidate| candidate.is_promising(now));
         let worth_dialling = self.current.unwrap_or(self.candidates.len());
         let mut wake = None::<Instant>;
         for (index, candidate) in self.candidates[..worth_dialling].iter_mut().enumerate() {
             let due = match candidate.failures {
-                0 if candidate.is_dialling => {
-                    Some(candidate.last_dial + HEAD_START).filter(|&end| now < end)
-                }
+                0 if candidate.is_dialling => Some(candidate.last_dial + HEAD_START).filter(|&end| now < end),
                 _ if candidate.is_dialling => None,
                 0 if is_urgent => Some(now),
-                _ if hurry_troubled => {
-                    Some(candidate.retry_at.min(candidate.last_dial + self.options.min_backoff.0))
-                }
+                _ if hurry_troubled => Some(candidate.retry_at.min(candidate.last_dial + self.options.min_backoff.0)),
                 _ => Some(candidate.retry_at),
             };
             if due.is_some_and(|due| due <= now) {
@@ -123,8 +112,7 @@ impl Plan {
 
     fn back_off(&mut self, index: usize, now: Instant) {
         let candidate = &mut self.candidates[index];
-        let ceiling =
-            self.options.min_backoff.0.saturating_mul(2_u32.saturating_pow(candidate.failures));
+        let ceiling = self.options.min_backoff.0.saturating_mul(2_u32.saturating_pow(candidate.failures));
         candidate.failures = candidate.failures.saturating_add(1);
         candidate.retry_at = now + jitter(ceiling.min(self.options.max_backoff.0));
     }

@@ -47,9 +47,7 @@ impl Supervisor {
     fn start_dials(&mut self) -> Option<Instant> {
         loop {
             match self.plan.next(Instant::now(), self.board.a_caller_waits()) {
-                Step::Dial(index) => {
-                    self.dials.push(self.dialler.dial(index).map(move |end| (index, end)).boxed())
-                }
+                Step::Dial(index) => self.dials.push(self.dialler.dial(index).map(move |end| (index, end)).boxed()),
                 Step::WaitUntil(time) => return Some(time),
                 Step::Wait => return None,
             }
@@ -75,10 +73,8 @@ impl Supervisor {
     }
 
     fn on_drop(&mut self) {
-        let was_good = self
-            .session
-            .take()
-            .is_some_and(|session| session.has_answered() || session.age() >= GOOD_LIFETIME);
+        let was_good =
+            self.session.take().is_some_and(|session| session.has_answered() || session.age() >= GOOD_LIFETIME);
         self.plan.dropped(was_good, Instant::now());
         self.dialler.adopt(None);
     }

@@ -26,13 +26,9 @@ impl Access {
     /// An `open` node may listen on a public address without any.
     pub fn new(tokens: &[Secret], is_open: bool, trusted_proxies: Vec<IpNet>) -> Result<Self> {
         let lines = tokens.iter().flat_map(|secret| secret.expose().lines()).map(str::trim);
-        let digests: Vec<_> =
-            lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(digest).collect();
+        let digests: Vec<_> = lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(digest).collect();
         ensure!(tokens.is_empty() || !digests.is_empty(), "there is no token among the comments");
-        ensure!(
-            tokens.is_empty() || !is_open,
-            "a node cannot both need tokens and be open; remove one of the two"
-        );
+        ensure!(tokens.is_empty() || !is_open, "a node cannot both need tokens and be open; remove one of the two");
         Ok(Self { tokens: digests, is_open, trusted_proxies })
     }
 
@@ -40,41 +36,26 @@ impl Access {
     pub fn check_listen(&self, endpoint: &Endpoint) -> Result<()> {
         const HOW: &str = "set node.tokens, or node.open_to_anyone = true";
         let is_decided = self.is_open || !self.tokens.is_empty();
-        ensure!(
-            is_decided || endpoint.is_local(),
-            "{endpoint} can be reached from other machines; {HOW}"
-        );
-        ensure!(
-            is_decided || self.trusted_proxies.is_empty(),
-            "a proxy lets other machines in; {HOW}"
-        );
+        ensure!(is_decided || endpoint.is_local(), "{endpoint} can be reached from other machines; {HOW}");
+        ensure!(is_decided || self.trusted_proxies.is_empty(), "a proxy lets other machines in; {HOW}");
         Ok(())
     }
 
     pub(super) fn admit(&self, offer: &HeaderMap) -> Result<(), Refused> {
         if offer.contains_key(ORIGIN) {
-            return Err(Refused {
-                status: StatusCode::FORBIDDEN,
-                reason: "web pages may not use this node".into(),
-            });
+            return Err(Refused { status: StatusCode::FORBIDDEN, reason: "web pages may not use this node".into() });
         }
-        let credentials = offer
-            .get(AUTHORIZATION)
-            .and_then(|value| str::from_utf8(value.as_bytes()).ok()?.split_once(' '));
-        let token = credentials
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .map(|(_, token)| token.trim());
+        let credentials =
+            offer.get(AUTHORIZATION).and_then(|value| str::from_utf8(value.as_bytes()).ok()?.split_once(' '));
+        let token =
+            credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
         let given = digest(token.unwrap_or_default());
-        let is_known =
-            self.tokens.iter().fold(Choice::from(0), |found, known| found | known.ct_eq(&given));
+        let is_known = self.tokens.iter().fold(Choice::from(0), |found, known| found | known.ct_eq(&given));
         if self.tokens.is_empty() || is_known.into() {
             return Ok(());
         }
-        let reason = if token.is_some() {
-            "the token is not known here"
-        } else {
-            "it needs a token, in upstream.tokens"
-        };
+        let reason =
+            if token.is_some() { "the token is not known here" } else { "it needs a token, in upstream.tokens" };
         Err(Refused { status: StatusCode::UNAUTHORIZED, reason: reason.into() })
     }
 

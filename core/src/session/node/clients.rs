@@ -108,34 +108,18 @@ pub struct Clients {
 
 impl Clients {
     pub fn new(limits: Limits, engines: usize) -> Self {
-        let overall =
-            Allowance::new(limits.connections, limits.in_flight, limits.resolves_per_minute);
+        let overall = Allowance::new(limits.connections, limits.in_flight, limits.resolves_per_minute);
         let refusals = Arc::new(Semaphore::new(REFUSALS));
-        Self {
-            limits,
-            engines,
-            overall,
-            refusals,
-            known: Mutex::default(),
-            complaints: Mutex::default(),
-        }
+        Self { limits, engines, overall, refusals, known: Mutex::default(), complaints: Mutex::default() }
     }
 
     pub fn connect(&self, address: Option<IpAddr>) -> Result<(Arc<Client>, Place), Refused> {
         let refusal = |status, reason: &str| Refused { status, reason: reason.into() };
         let overall = self.overall.connections.clone().try_acquire_owned();
-        let overall =
-            overall.map_err(|_| refusal(StatusCode::SERVICE_UNAVAILABLE, "the node is full"))?;
-        let client =
-            address.map_or_else(|| self.new_client(None), |address| self.client_at(address));
-        let own = client
-            .allowance
-            .as_ref()
-            .map(|own| own.connections.clone().try_acquire_owned())
-            .transpose();
-        let own = own.map_err(|_| {
-            refusal(StatusCode::TOO_MANY_REQUESTS, "your address has too many connections")
-        })?;
+        let overall = overall.map_err(|_| refusal(StatusCode::SERVICE_UNAVAILABLE, "the node is full"))?;
+        let client = address.map_or_else(|| self.new_client(None), |address| self.client_at(address));
+        let own = client.allowance.as_ref().map(|own| own.connections.clone().try_acquire_owned()).transpose();
+        let own = own.map_err(|_| refusal(StatusCode::TOO_MANY_REQUESTS, "your address has too many connections"))?;
         Ok((client, Place { _overall: overall, _own: own }))
     }
 
@@ -146,19 +130,13 @@ impl Clients {
 
     pub fn begin_request(&self, client: &Client, bytes: usize) -> Result<Place, Limited> {
         let take = |allowance: &Allowance, limit: NonZeroU32| {
-            let places =
-                u32::try_from(1 + bytes / BYTES_PER_PLACE).unwrap_or(u32::MAX).min(limit.get());
+            let places = u32::try_from(1 + bytes / BYTES_PER_PLACE).unwrap_or(u32::MAX).min(limit.get());
             let permit = allowance.in_flight.clone().try_acquire_many_owned(places);
-            let permit = permit
-                .map_err(|_| Limited { limit: limit.get(), retry_after: Duration::from_secs(1) })?;
+            let permit = permit.map_err(|_| Limited { limit: limit.get(), retry_after: Duration::from_secs(1) })?;
             // This machine is spared both rates.
             client.allowance.as_ref().map_or(Ok(()), |_| allowance.rate.take()).map(|()| permit)
         };
-        let own = client
-            .allowance
-            .as_ref()
-            .map(|own| take(own, self.limits.in_flight_per_client))
-            .transpose()?;
+        let own = client.allowance.as_ref().map(|own| take(own, self.limits.in_flight_per_client)).transpose()?;
         Ok(Place { _overall: take(&self.overall, self.limits.in_flight)?, _own: own })
     }
 
@@ -178,35 +156,19 @@ impl Clients {
         if known.len() >= 1024 + 2 * self.limits.connections.get() as usize {
             known.retain(|_, client| Arc::strong_count(client) > 1);
         }
-        let Limits {
-            connections_per_client,
-            in_flight_per_client,
-            resolves_per_minute_per_client,
-            ..
-        } = self.limits;
-        let allowance = || {
-            Allowance::new(
-                connections_per_client,
-                in_flight_per_client,
-                resolves_per_minute_per_client,
-            )
-        };
+        let Limits { connections_per_client, in_flight_per_client, resolves_per_minute_per_client, .. } = self.limits;
+        let allowance = || Allowance::new(connections_per_client, in_flight_per_client, resolves_per_minute_per_client);
         known.entry(network).or_insert_with(|| self.new_client(Some(allowance()))).clone()
     }
 
     fn new_client(&self, allowance: Option<Allowance>) -> Arc<Client> {
-        Arc::new(Client {
-            allowance,
-            lanes: (0..self.engines).map(|_| Default::default()).collect(),
-        })
+        Arc::new(Client { allowance, lanes: (0..self.engines).map(|_| Default::default()).collect() })
     }
 }
 
 impl Allowance {
     fn new(connections: NonZeroU32, in_flight: NonZeroU32, per_minute: NonZeroU32) -> Self {
-        let semaphore = |count: NonZeroU32| {
-            Arc::new(Semaphore::new(Semaphore::MAX_PERMITS.min(count.get() as usize)))
-        };
+        let semaphore = |count: NonZeroU32| Arc::new(Semaphore::new(Semaphore::MAX_PERMITS.min(count.get() as usize)));
         let rate = Rate { per_minute, rested_at: Instant::now().into() };
         Self { connections: semaphore(connections), in_flight: semaphore(in_flight), rate }
     }
@@ -217,10 +179,7 @@ impl Rate {
         let (now, mut rested_at) = (Instant::now(), lock(&self.rested_at));
         let after_this = now.max(*rested_at) + MINUTE / self.per_minute.get();
         if after_this > now + MINUTE {
-            return Err(Limited {
-                limit: self.per_minute.get(),
-                retry_after: after_this - (now + MINUTE),
-            });
+            return Err(Limited { limit: self.per_minute.get(), retry_after: after_this - (now + MINUTE) });
         }
         *rested_at = after_this;
         Ok(())

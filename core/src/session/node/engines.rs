@@ -51,16 +51,10 @@ impl Engines {
         let mut job = Fields::read(request.message())?.into_job();
         job.outbox = request.origin.as_ref().map(|origin| origin.outbox.clone());
         if !matches!(job.url.scheme(), "http" | "https") {
-            return Ok(Answer::refusal(
-                reason::EXTRACTOR_UNSUPPORTED,
-                "Only http and https URLs are resolved.",
-            ));
+            return Ok(Answer::refusal(reason::EXTRACTOR_UNSUPPORTED, "Only http and https URLs are resolved."));
         }
         if !self.policy.allows_host(&job.url) {
-            return Ok(Answer::refusal(
-                reason::ADDRESS_REFUSED,
-                "The URL names a private address.",
-            ));
+            return Ok(Answer::refusal(reason::ADDRESS_REFUSED, "The URL names a private address."));
         }
         let mut explanation = None;
         for (index, station) in self.stations.iter().enumerate() {

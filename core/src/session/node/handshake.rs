@@ -36,11 +36,7 @@ pub fn fixed_welcome(parts: &Parts) -> Message {
 }
 
 impl Node {
-    pub(super) async fn greet(
-        &self,
-        mut incoming: Box<dyn Incoming>,
-        endpoint: Endpoint,
-    ) -> Result<Guest> {
+    pub(super) async fn greet(&self, mut incoming: Box<dyn Incoming>, endpoint: Endpoint) -> Result<Guest> {
         let (offer, admitted) = self.admit(&mut *incoming).await?;
         let (address, client, place) = match admitted {
             Ok(admitted) => admitted,
@@ -51,9 +47,7 @@ impl Node {
         };
         let subprotocol = choose_subprotocol(&offer);
         let mut upgrade = Upgrade::accept(incoming, endpoint, offer);
-        upgrade.answer.extend(
-            subprotocol.map(|name| (SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(name))),
-        );
+        upgrade.answer.extend(subprotocol.map(|name| (SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(name))));
         let meter = upgrade.meter.clone();
         let link = self.parts.upgrader.handle(upgrade).await?.link;
         let mut wire = Wire::new(Role::Node, link, meter, self.parts.context.monitor.clone());
@@ -75,18 +69,13 @@ impl Node {
 
     /// Reads the offer and decides on it. The connection is counted from before that, so that one address cannot
     /// fill the node with upgrades that never finish.
-    async fn admit(
-        &self,
-        incoming: &mut dyn Incoming,
-    ) -> Result<(HeaderMap, Result<Admitted, Refused>)> {
+    async fn admit(&self, incoming: &mut dyn Incoming) -> Result<(HeaderMap, Result<Admitted, Refused>)> {
         let (access, peer) = (&self.parts.access, incoming.peer());
         let presumed = access.address(peer, &HeaderMap::new()).filter(|_| !access.is_proxy(peer));
         let mut counted = self.clients.connect(presumed);
         let _refusal_place = match counted {
             Ok(_) => None,
-            Err(_) => Some(
-                self.clients.refusal_place().context("too many connections wait to be refused")?,
-            ),
+            Err(_) => Some(self.clients.refusal_place().context("too many connections wait to be refused")?),
         };
         let offer = self
             .parts
@@ -100,8 +89,7 @@ impl Node {
             drop(counted);
             counted = self.clients.connect(address);
         }
-        let admitted =
-            access.admit(&offer).and(counted).map(|(client, place)| (address, client, place));
+        let admitted = access.admit(&offer).and(counted).map(|(client, place)| (address, client, place));
         Ok((offer, admitted))
     }
 
@@ -109,9 +97,7 @@ impl Node {
         let wanted = hello.get::<Vec<serde_json::Value>>("accept_formats").unwrap_or_default();
         let known = |name: &str| self.parts.formats.iter().find(|format| format.name == name);
         let mut names = wanted.iter().filter_map(|name| name.as_str());
-        let chosen = names
-            .find(|&name| name == BASELINE_FORMAT || known(name).is_some())
-            .unwrap_or(BASELINE_FORMAT);
+        let chosen = names.find(|&name| name == BASELINE_FORMAT || known(name).is_some()).unwrap_or(BASELINE_FORMAT);
 
         let mut welcome = Message::new(action::WELCOME)
             .with("protocol_version", version)
@@ -138,7 +124,5 @@ type Admitted = (Option<IpAddr>, Arc<Client>, Place);
 
 fn choose_subprotocol(offer: &HeaderMap) -> Option<&'static str> {
     let lines = offer.get_all(SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|line| line.to_str().ok());
-    lines
-        .flat_map(|line| line.split(','))
-        .find_map(|name| SUBPROTOCOLS.into_iter().find(|known| *known == name.trim()))
+    lines.flat_map(|line| line.split(',')).find_map(|name| SUBPROTOCOLS.into_iter().find(|known| *known == name.trim()))
 }

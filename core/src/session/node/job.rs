@@ -18,9 +18,8 @@ pub struct BadField {
 
 impl BadField {
     pub fn protocol_error(&self, request: &Message) -> Message {
-        let mut error = Message::new(action::PROTOCOL_ERROR)
-            .with_str("reason", self.reason)
-            .with_str("field", self.field);
+        let mut error =
+            Message::new(action::PROTOCOL_ERROR).with_str("reason", self.reason).with_str("field", self.field);
         if request.raw("id").is_some_and(|id| id.len() <= MAX_FIELD_BYTES) {
             error.copy_from(request, "id");
         }
@@ -78,17 +77,10 @@ impl<'a> Fields<'a> {
     }
 }
 
-fn read<'a, T: Deserialize<'a>>(
-    request: &'a Message,
-    field: &'static str,
-) -> Result<Option<T>, BadField> {
+fn read<'a, T: Deserialize<'a>>(request: &'a Message, field: &'static str) -> Result<Option<T>, BadField> {
     match request.raw(field) {
         None => Ok(None),
-        Some(value) if value.len() > MAX_FIELD_BYTES => {
-            Err(BadField { reason: "oversize_field", field })
-        }
-        Some(value) => {
-            serde_json::from_str(value).map_err(|_| BadField { reason: "invalid_field", field })
-        }
+        Some(value) if value.len() > MAX_FIELD_BYTES => Err(BadField { reason: "oversize_field", field }),
+        Some(value) => serde_json::from_str(value).map_err(|_| BadField { reason: "invalid_field", field }),
     }
 }

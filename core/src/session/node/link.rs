@@ -33,13 +33,7 @@ struct Running {
 }
 
 pub async fn run(node: &Node, guest: Guest) {
-    let mut link = Link {
-        node,
-        guest,
-        work: FuturesUnordered::new(),
-        running: BTreeMap::new(),
-        next_serial: 0,
-    };
+    let mut link = Link { node, guest, work: FuturesUnordered::new(), running: BTreeMap::new(), next_serial: 0 };
     if let Err(error) = link.serve().await {
         node.clients.complain(format_args!("a link ended: {error:#}"));
     }
@@ -79,10 +73,8 @@ impl Link<'_> {
                 }
             }
             for id in self.guest.wire.take_cancelled() {
-                let named = self
-                    .running
-                    .values()
-                    .filter(|running| running.request.message().id().is_some_and(|own| own == id));
+                let named =
+                    self.running.values().filter(|running| running.request.message().id().is_some_and(|own| own == id));
                 named.for_each(|running| running.abort.abort());
             }
         }
@@ -91,21 +83,16 @@ impl Link<'_> {
 
     fn receive(&mut self, message: Message) -> Result<()> {
         if message.action() != action::RESOLVE {
-            self.guest.wire.complain(format_args!(
-                "dropped `{}`, which is unknown or not expected now",
-                message.action()
-            ));
+            self.guest
+                .wire
+                .complain(format_args!("dropped `{}`, which is unknown or not expected now", message.action()));
             return Ok(());
         }
         let version = match Fields::read(&message) {
             Ok(fields) => fields.version,
             Err(bad) => return self.refuse(bad.protocol_error(&message)),
         };
-        let place = match self
-            .node
-            .clients
-            .begin_request(&self.guest.origin.client, message.as_json().len())
-        {
+        let place = match self.node.clients.begin_request(&self.guest.origin.client, message.as_json().len()) {
             Ok(place) => place,
             Err(limited) => return self.refuse(rate_limited(&message, &limited)),
         };

@@ -80,9 +80,7 @@ impl Node {
     /// Accepts links from `listener` until the process begins to stop, and then closes it.
     pub async fn serve(self: Arc<Self>, mut listener: Box<dyn Listener>) {
         let (endpoint, mut complaints) = (listener.endpoint(), Throttle::default());
-        while let Some(accepted) =
-            self.parts.context.shutdown.run_until_cancelled(listener.accept()).await
-        {
+        while let Some(accepted) = self.parts.context.shutdown.run_until_cancelled(listener.accept()).await {
             match accepted {
                 Ok(incoming) => {
                     self.links.spawn(self.clone().host(incoming, endpoint.clone()));
@@ -110,12 +108,8 @@ impl Node {
 
     async fn host(self: Arc<Self>, incoming: Box<dyn crate::Incoming>, endpoint: crate::Endpoint) {
         // Boxed, so that an idle link does not keep the handshake's large future.
-        let greeting = Box::pin(tokio::time::timeout(
-            self.parts.limits.handshake.0,
-            self.greet(incoming, endpoint),
-        ));
-        let greeted: Result<_> =
-            greeting.await.unwrap_or_else(|_| Err(anyhow::anyhow!("it took too long")));
+        let greeting = Box::pin(tokio::time::timeout(self.parts.limits.handshake.0, self.greet(incoming, endpoint)));
+        let greeted: Result<_> = greeting.await.unwrap_or_else(|_| Err(anyhow::anyhow!("it took too long")));
         match greeted {
             Ok(guest) => link::run(&self, guest).await,
             Err(error) => self.clients.complain(format_args!("a handshake failed: {error:#}")),

@@ -59,12 +59,12 @@ impl Driver {
     async fn run(mut self) {
         let shutdown = self.link.upstream.context.shutdown.clone();
         // Driven as a whole, so that the token is polled once for each wake-up rather than for each frame.
-        if let Some(Err(error)) = shutdown.run_until_cancelled(self.drive()).await && !shutdown.is_cancelled() {
+        if let Some(Err(error)) = shutdown.run_until_cancelled(self.drive()).await
+            && !shutdown.is_cancelled()
+        {
             let mut memory = lock(&self.link.peer.memory);
             memory.json_only |= error.is::<UnexpectedBinary>();
-            memory
-                .broken_formats
-                .extend(error.is::<CodecFault>().then(|| self.link.info.format.clone()));
+            memory.broken_formats.extend(error.is::<CodecFault>().then(|| self.link.info.format.clone()));
             info!("lost the link to {} ({error:#})", self.link.info.url);
         }
         drop(self.inbox);
@@ -116,9 +116,7 @@ impl Driver {
         match &*message.action() {
             action::RESOLVED | action::FALLBACK_NATIVE => {
                 let Some(caller) = lock(&self.shared.table).take(&id) else {
-                    self.link.wire.complain(format_args!(
-                        "dropped an answer to `{id}`, for which nobody waits"
-                    ));
+                    self.link.wire.complain(format_args!("dropped an answer to `{id}`, for which nobody waits"));
                     return Ok(());
                 };
                 self.shared.has_answered.store(true, Relaxed);
@@ -128,28 +126,19 @@ impl Driver {
                 debug!("[node] {}", text("message"))
             }
             action::PROTOCOL_ERROR => {
-                let problem = format!(
-                    "The node did not accept a message: {} `{}`.",
-                    text("reason"),
-                    text("field")
-                );
+                let problem = format!("The node did not accept a message: {} `{}`.", text("reason"), text("field"));
                 self.link.wire.complain(format_args!("{problem}"));
                 if let Some(caller) = lock(&self.shared.table).take(&id) {
                     caller.send(Message::refusal(reason::PROTOCOL_ERROR, &problem)).ok();
                 }
             }
             action::RATE_LIMITED if text("meshAction") == action::RESOLVE => self.pause(&message),
-            action::RATE_LIMITED => {
-                self.link.wire.complain(format_args!("the node limits `{}`", text("meshAction")))
-            }
+            action::RATE_LIMITED => self.link.wire.complain(format_args!("the node limits `{}`", text("meshAction"))),
             action::WELCOME if !self.link.is_welcomed => {
                 Box::pin(self.link.accept(message)).await?;
                 *lock(&self.shared.info) = self.link.info.clone();
             }
-            other => self
-                .link
-                .wire
-                .complain(format_args!("dropped `{other}`, which is unknown or not expected now")),
+            other => self.link.wire.complain(format_args!("dropped `{other}`, which is unknown or not expected now")),
         }
         Ok(())
     }

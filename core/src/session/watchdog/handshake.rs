@@ -47,12 +47,7 @@ pub async fn greet(upstream: Arc<Upstream>, peer: Arc<Peer>) -> Result<Greeted> 
     } else if let Ok(welcome) = timeout(V1_AFTER, greeted.next_welcome()).await {
         greeted.accept(welcome?).await?;
     } else {
-        greeted.wire.start(
-            None,
-            &greeted.upstream.dialect,
-            &Message::default(),
-            &Message::default(),
-        )?;
+        greeted.wire.start(None, &greeted.upstream.dialect, &Message::default(), &Message::default())?;
     }
     greeted.info.round_trip_ms = milliseconds(upgraded.elapsed());
     Ok(greeted)
@@ -60,20 +55,14 @@ pub async fn greet(upstream: Arc<Upstream>, peer: Arc<Peer>) -> Result<Greeted> 
 
 async fn upgrade(upstream: Arc<Upstream>, peer: Arc<Peer>) -> Result<Greeted> {
     let started = Instant::now();
-    let mut offer =
-        HeaderMap::from_iter([(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(SUBPROTOCOLS[0]))]);
+    let mut offer = HeaderMap::from_iter([(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(SUBPROTOCOLS[0]))]);
     offer.extend(peer.authorization.clone().map(|token| (AUTHORIZATION, token)));
-    let upgrade =
-        Upgrade::dial(upstream.transports.get(&peer.endpoint)?, peer.endpoint.clone(), offer);
+    let upgrade = Upgrade::dial(upstream.transports.get(&peer.endpoint)?, peer.endpoint.clone(), offer);
     let meter = upgrade.meter.clone();
     let connection = upstream.upgrader.handle(upgrade).await?;
 
-    let header = |name| {
-        connection
-            .headers
-            .get(name)
-            .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
-    };
+    let header =
+        |name| connection.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
     let subprotocol = header(SEC_WEBSOCKET_PROTOCOL).filter(|echo| !echo.trim().is_empty());
     let echo = subprotocol.as_deref().unwrap_or("<none>");
     debug!("[mesh][v3] negotiated subprotocol={echo} v3={}", subprotocol.is_some());
@@ -111,18 +100,13 @@ impl Greeted {
         let entry = self.upstream.welcomes.get(&self.info.url.welcome_key()).await;
         let memory = lock(&self.peer.memory);
         let remembered = entry.and_then(|entry| Message::parse(&*entry).ok());
-        self.remembered = remembered
-            .filter(|welcome| welcome.str("welcome_hash").is_some() && !memory.owes_welcome);
+        self.remembered = remembered.filter(|welcome| welcome.str("welcome_hash").is_some() && !memory.owes_welcome);
         self.offered = self.upstream.formats.clone();
-        self.offered
-            .retain(|format| !memory.json_only && !memory.broken_formats.contains(&format.name));
+        self.offered.retain(|format| !memory.json_only && !memory.broken_formats.contains(&format.name));
         let names: Vec<_> = self.offered.iter().map(|format| &*format.name).collect();
 
         self.hello = Message::new(action::CLIENT_HELLO)
-            .with(
-                "welcome_hash",
-                self.remembered.as_ref().and_then(|welcome| welcome.str("welcome_hash")),
-            )
+            .with("welcome_hash", self.remembered.as_ref().and_then(|welcome| welcome.str("welcome_hash")))
             .with_str("client_id", &self.upstream.context.client_id)
             .with("accept_formats", if names.is_empty() { &[BASELINE_FORMAT] } else { &names[..] });
         self.upstream.dialect.extend_hello(&mut self.hello);
@@ -134,9 +118,7 @@ impl Greeted {
             match self.wire.next().await? {
                 Event::Message(message) => match &*message.action() {
                     action::WELCOME | action::WELCOME_CACHED => return Ok(message),
-                    early => self
-                        .wire
-                        .complain(format_args!("dropped `{early}`, which came before the welcome")),
+                    early => self.wire.complain(format_args!("dropped `{early}`, which came before the welcome")),
                 },
                 Event::Heard | Event::Drained => {}
             }
@@ -146,8 +128,7 @@ impl Greeted {
     /// Takes on the version, format and features of `welcome`.
     pub async fn accept(&mut self, mut welcome: Message) -> Result<()> {
         self.info.welcome_cached = welcome.action() == action::WELCOME_CACHED;
-        let format_name =
-            welcome.str("negotiated_format").unwrap_or(BASELINE_FORMAT.into()).into_owned();
+        let format_name = welcome.str("negotiated_format").unwrap_or(BASELINE_FORMAT.into()).into_owned();
         if self.info.welcome_cached {
             welcome.fill_from(&self.recall()?);
         } else {
@@ -156,25 +137,19 @@ impl Greeted {
         let format = self.offered.iter().find(|format| format.name == format_name).cloned();
         if format.is_none() && format_name != BASELINE_FORMAT {
             let was_json_only = std::mem::replace(&mut lock(&self.peer.memory).json_only, true);
-            return fail(
-                format!("the node chose the format `{format_name}`, which was not offered"),
-                was_json_only,
-            );
+            return fail(format!("the node chose the format `{format_name}`, which was not offered"), was_json_only);
         }
         self.wire.start(format, &self.upstream.dialect, &self.hello, &welcome)?;
 
         let unstated = if self.info.subprotocol.is_some() { VERSION } else { 2 };
-        self.info.version = welcome
-            .get::<f64>("protocol_version")
-            .map_or(unstated, |stated| (stated as u8).clamp(1, VERSION));
+        self.info.version =
+            welcome.get::<f64>("protocol_version").map_or(unstated, |stated| (stated as u8).clamp(1, VERSION));
         self.info.node = welcome.str("node").map(Into::into);
         self.info.format = format_name;
         self.info.extensions = self.wire.extension_names();
         self.is_welcomed = true;
         let LinkInfo { version, format, welcome_cached, extensions, .. } = &self.info;
-        debug!(
-            "[mesh] welcomed: version={version} format={format} cached={welcome_cached} extensions={extensions:?}"
-        );
+        debug!("[mesh] welcomed: version={version} format={format} cached={welcome_cached} extensions={extensions:?}");
         Ok(())
     }
 
@@ -189,10 +164,8 @@ impl Greeted {
         lock(&self.peer.memory).owes_welcome = false;
         if welcome.str("welcome_hash").is_some() {
             let now = SystemTime::now();
-            let mut entry = welcome.clone().with(
-                "stored_at",
-                jiff::Timestamp::try_from(now).ok().map(|now| format!("{now:.7}")),
-            );
+            let mut entry =
+                welcome.clone().with("stored_at", jiff::Timestamp::try_from(now).ok().map(|now| format!("{now:.7}")));
             entry.retain(|name| !matches!(name, "action" | "negotiated_format"));
             self.upstream
                 .welcomes

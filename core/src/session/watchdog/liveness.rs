@@ -56,19 +56,14 @@ impl Liveness {
 
     /// When [`check`](Self::check) next has something to say.
     pub fn due(&self, a_caller_waits: bool) -> Instant {
-        self.dead_at.unwrap_or(
-            self.last_heard + shorten(self.heartbeat.interval, URGENT_INTERVAL, a_caller_waits),
-        )
+        self.dead_at.unwrap_or(self.last_heard + shorten(self.heartbeat.interval, URGENT_INTERVAL, a_caller_waits))
     }
 
     pub fn check(&mut self, now: Instant, a_caller_waits: bool) -> Verdict {
         if now < self.due(a_caller_waits) {
             return Verdict::Alive;
         }
-        match self
-            .dead_at
-            .replace(now + shorten(self.heartbeat.timeout, URGENT_TIMEOUT, a_caller_waits))
-        {
+        match self.dead_at.replace(now + shorten(self.heartbeat.timeout, URGENT_TIMEOUT, a_caller_waits)) {
             Some(_) => Verdict::Dead,
             None => Verdict::Ping,
         }

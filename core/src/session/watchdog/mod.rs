@@ -82,31 +82,18 @@ impl Dialler {
     pub fn new(upstream: Upstream) -> Result<Self> {
         let peer = |endpoint: &Endpoint| {
             let authorization = upstream.tokens.get(endpoint).map(|token| {
-                let is_safe = endpoint.is_local()
-                    || upstream.transports.get(endpoint)?.is_encrypted(endpoint);
-                ensure!(
-                    is_safe,
-                    "the token for {endpoint} would cross the network unencrypted; use wss://"
-                );
+                let is_safe = endpoint.is_local() || upstream.transports.get(endpoint)?.is_encrypted(endpoint);
+                ensure!(is_safe, "the token for {endpoint} would cross the network unencrypted; use wss://");
                 let header = HeaderValue::try_from(format!("Bearer {}", token.expose()));
-                let mut header = header
-                    .with_context(|| format!("the token for {endpoint} is not one line of text"))?;
+                let mut header = header.with_context(|| format!("the token for {endpoint} is not one line of text"))?;
                 header.set_sensitive(true);
                 Ok(header)
             });
             let (scope, authorization) = (endpoint.into(), authorization.transpose()?);
-            Ok(Arc::new(Peer {
-                endpoint: endpoint.clone(),
-                scope,
-                authorization,
-                memory: Mutex::default(),
-            }))
+            Ok(Arc::new(Peer { endpoint: endpoint.clone(), scope, authorization, memory: Mutex::default() }))
         };
         let peers: Arc<[_]> = upstream.urls.iter().map(peer).collect::<Result<_>>()?;
-        upstream
-            .context
-            .resolves
-            .set_scope(peers.first().context("there is no node to dial")?.scope.clone());
+        upstream.context.resolves.set_scope(peers.first().context("there is no node to dial")?.scope.clone());
         Ok(Self { upstream: upstream.into(), peers })
     }
 
@@ -126,10 +113,7 @@ impl Dialler {
         let (upstream, peer) = (self.upstream.clone(), self.peers.get(index).cloned());
         Box::pin(async move {
             let greeting = handshake::greet(upstream, peer.context("there is no such node")?);
-            let greeted = tokio::time::timeout(DIAL_TIMEOUT, greeting)
-                .await
-                .ok()
-                .context("no welcome within 5 s")?;
+            let greeted = tokio::time::timeout(DIAL_TIMEOUT, greeting).await.ok().context("no welcome within 5 s")?;
             Ok(driver::spawn(greeted?))
         })
     }
@@ -158,12 +142,7 @@ impl Dialler {
         Resolver::from_fn(move |request: Request| {
             session.clone().then(async move |session| {
                 let answer = async { session?.resolve(request.message()).await }.await;
-                let gone = || {
-                    Answer::refusal(
-                        reason::SERVER_UNREACHABLE,
-                        "The link is gone, and no layer redials.",
-                    )
-                };
+                let gone = || Answer::refusal(reason::SERVER_UNREACHABLE, "The link is gone, and no layer redials.");
                 Ok(answer.unwrap_or_else(gone))
             })
         })

@@ -58,11 +58,7 @@ pub struct Table {
 
 impl Table {
     pub fn new() -> Self {
-        Self {
-            prefix: format!("{:016x}", fastrand::u64(..)),
-            next_serial: 0,
-            waiting: BTreeMap::new(),
-        }
+        Self { prefix: format!("{:016x}", fastrand::u64(..)), next_serial: 0, waiting: BTreeMap::new() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -101,13 +97,10 @@ impl OpenSession {
         let mut answer = Answer { scope: self.scope(), ..message.into() };
         answer.message.remove("id");
         if answer.is_resolved()
-            && let Err(fault) =
-                self.shared.policy.check_playable(&answer.message.str("url").unwrap_or_default())
+            && let Err(fault) = self.shared.policy.check_playable(&answer.message.str("url").unwrap_or_default())
         {
-            answer.message = Message::refusal(
-                reason::RESOLVED_URL_REJECTED,
-                &format!("The node's URL was not used: {fault}."),
-            );
+            answer.message =
+                Message::refusal(reason::RESOLVED_URL_REJECTED, &format!("The node's URL was not used: {fault}."));
         }
         Some(answer)
     }
@@ -118,8 +111,7 @@ impl OpenSession {
             return Some(rate_limited());
         }
         let (sender, answer) = oneshot::channel();
-        let mut in_flight =
-            InFlight { session: self, id: Some(lock(&self.shared.table).insert(sender)) };
+        let mut in_flight = InFlight { session: self, id: Some(lock(&self.shared.table).insert(sender)) };
         let attempt = self.attempt(request, in_flight.id.as_deref()?);
         if attempt.as_json().len() > MAX_MESSAGE_BYTES {
             return Some(Message::refusal(reason::INTERNAL_ERROR, "The request is over 4 MiB."));
@@ -196,9 +188,7 @@ struct InFlight<'a> {
 
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {
-        if let Some(id) =
-            self.id.take().filter(|id| lock(&self.session.shared.table).take(id).is_some())
-        {
+        if let Some(id) = self.id.take().filter(|id| lock(&self.session.shared.table).take(id).is_some()) {
             // If the queue is full, the node only does some work in vain.
             self.session.commands.try_send(Command::Abandon(id)).ok();
         }

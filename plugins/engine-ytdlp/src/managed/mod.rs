@@ -74,8 +74,7 @@ impl Managed<'_> {
         if current.path != in_use.path {
             return self.launcher.start(Arc::new(current)).await.map(Some);
         }
-        let checked =
-            tokio::fs::metadata(self.home.join(CHECKED)).await.and_then(|it| it.modified());
+        let checked = tokio::fs::metadata(self.home.join(CHECKED)).await.and_then(|it| it.modified());
         let age = checked.ok().and_then(|time| SystemTime::now().duration_since(time).ok());
         if age.is_some_and(|age| age < self.options.update_interval.0) {
             return Ok(None);
@@ -85,15 +84,11 @@ impl Managed<'_> {
         let check = async {
             Result::<_>::Ok(match pip::made(folder).await {
                 true => pip::is_outdated(folder, self.options).await?.then_some(Installer::Pip),
-                false => standalone::is_outdated(folder, self.options)
-                    .await?
-                    .then_some(Installer::Standalone),
+                false => standalone::is_outdated(folder, self.options).await?.then_some(Installer::Standalone),
             })
         };
         match timeout(TIME_LIMIT, check).await?.context("the look for an update failed")? {
-            Some(installer) => {
-                self.replace(installer, Some((folder, greeting)), Progress::Log).await.map(Some)
-            }
+            Some(installer) => self.replace(installer, Some((folder, greeting)), Progress::Log).await.map(Some),
             None => Ok(None),
         }
     }
@@ -110,29 +105,21 @@ impl Managed<'_> {
         let path = folder.path.clone();
         let fill = async {
             match installer {
-                Installer::Standalone => standalone::install(
-                    &path,
-                    old.map(|(folder, _)| folder),
-                    self.options,
-                    progress,
-                )
-                .await
-                .context("the standalone yt-dlp could not be fetched"),
-                _ => pip::install(&path, self.options, progress)
-                    .await
-                    .context("yt-dlp could not be installed with pip"),
+                Installer::Standalone => {
+                    standalone::install(&path, old.map(|(folder, _)| folder), self.options, progress)
+                        .await
+                        .context("the standalone yt-dlp could not be fetched")
+                }
+                _ => {
+                    pip::install(&path, self.options, progress).await.context("yt-dlp could not be installed with pip")
+                }
             }
         };
         let worker = async {
             timeout(TIME_LIMIT, fill).await.context("the install took too long")??;
             let worker = self.launcher.start(Arc::new(program_in(folder))).await?;
-            let is_worse = old.is_some_and(|(_, old)| old.has_passed_trial)
-                && !worker.greeting.has_passed_trial;
-            ensure!(
-                !is_worse,
-                "yt-dlp {} cannot resolve a plain page as a worker",
-                worker.greeting.version
-            );
+            let is_worse = old.is_some_and(|(_, old)| old.has_passed_trial) && !worker.greeting.has_passed_trial;
+            ensure!(!is_worse, "yt-dlp {} cannot resolve a plain page as a worker", worker.greeting.version);
             Ok(worker)
         };
         let worker = match worker.await {
@@ -171,8 +158,7 @@ impl Managed<'_> {
     async fn wait_for_turn(&self, progress: Progress) -> Result<File> {
         let home = self.home.to_owned();
         let open = move || {
-            let lock =
-                fs::create_dir_all(&home).and_then(|()| File::create(home.join("install.lock")));
+            let lock = fs::create_dir_all(&home).and_then(|()| File::create(home.join("install.lock")));
             lock.with_context(|| format!("cannot write to {}", home.display()))
         };
         let lock = blocking(open).await?;
@@ -184,9 +170,7 @@ impl Managed<'_> {
                 Err(TryLockError::Error(error)) => return Err(error.into()),
                 Err(TryLockError::WouldBlock) => {}
             }
-            waiting.get_or_insert_with(|| {
-                progress.step("Waiting for another meshdog to install yt-dlp")
-            });
+            waiting.get_or_insert_with(|| progress.step("Waiting for another meshdog to install yt-dlp"));
             sleep(Duration::from_millis(100)).await;
         }
     }

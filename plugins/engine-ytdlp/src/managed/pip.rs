@@ -71,11 +71,7 @@ async fn find_python() -> Result<PathBuf> {
     };
     for python in blocking(on_path).await? {
         let mut check = Command::new(&python);
-        check.args([
-            "-I",
-            "-c",
-            &format!("import sys; sys.exit(sys.version_info < {OLDEST_PYTHON:?})"),
-        ]);
+        check.args(["-I", "-c", &format!("import sys; sys.exit(sys.version_info < {OLDEST_PYTHON:?})")]);
         if run(check, |_| {}).await.is_ok() {
             return Ok(python);
         }

@@ -40,28 +40,13 @@ fn assets(options: &Options) -> Result<[Asset<'_>; 2]> {
     let deno = format!("deno-{ARCH}-{deno_system}.zip");
     let (ytdlp_release, deno_release) = (&options.ytdlp_release_url, &options.deno_release_url);
     Ok([
-        Asset {
-            program: "yt-dlp",
-            release: ytdlp_release,
-            name: ytdlp.into(),
-            sums: "SHA2-256SUMS".into(),
-        },
-        Asset {
-            program: "deno",
-            release: deno_release,
-            sums: format!("{deno}.sha256sum"),
-            name: deno,
-        },
+        Asset { program: "yt-dlp", release: ytdlp_release, name: ytdlp.into(), sums: "SHA2-256SUMS".into() },
+        Asset { program: "deno", release: deno_release, sums: format!("{deno}.sha256sum"), name: deno },
     ])
 }
 
 /// Fills `folder`. What has not changed since the install in `old` is copied from there.
-pub async fn install(
-    folder: &Path,
-    old: Option<&Path>,
-    options: &Options,
-    progress: Progress,
-) -> Result<()> {
+pub async fn install(folder: &Path, old: Option<&Path>, options: &Options, progress: Progress) -> Result<()> {
     let client = client(options).await?;
     for asset in assets(options)? {
         let target = executable(folder, asset.program);
@@ -117,13 +102,7 @@ impl Asset<'_> {
             .with_context(|| format!("{} has no checksum for {}", self.sums, self.name))
     }
 
-    async fn download(
-        &self,
-        client: &Client,
-        path: &Path,
-        checksum: &str,
-        progress: Progress,
-    ) -> Result<()> {
+    async fn download(&self, client: &Client, path: &Path, checksum: &str, progress: Progress) -> Result<()> {
         let mut response = self.get(client, &self.name).await?;
         let bar = progress.download(self.program, response.content_length());
         let (mut file, mut digest) = (fs::File::create(path).await?, Sha256::new());
@@ -145,12 +124,11 @@ impl Asset<'_> {
 
 /// Reads `sha256sum`'s lines, and the `Hash : …` that PowerShell writes for deno's Windows build.
 fn checksum_in(text: &str, name: &str) -> Option<String> {
-    let hash =
-        text.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [hash, file] if file.trim_start_matches('*') == name => Some(hash),
-            ["Hash", ":", hash] => Some(hash),
-            _ => None,
-        });
+    let hash = text.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [hash, file] if file.trim_start_matches('*') == name => Some(hash),
+        ["Hash", ":", hash] => Some(hash),
+        _ => None,
+    });
     hash.map(str::to_lowercase)
 }
 
@@ -180,8 +158,7 @@ mod tests {
         let list = "aa  yt-dlp\nbb  yt-dlp_linux.zip\ncc *yt-dlp_linux\n";
         assert_eq!(checksum_in(list, "yt-dlp_linux").as_deref(), Some("cc"));
         assert_eq!(checksum_in(list, "yt-dlp.exe"), None);
-        let powershell =
-            "\r\nAlgorithm : SHA256\r\nHash      : 0AFF\r\nPath      : C:\\a\\deno.zip\r\n";
+        let powershell = "\r\nAlgorithm : SHA256\r\nHash      : 0AFF\r\nPath      : C:\\a\\deno.zip\r\n";
         assert_eq!(checksum_in(powershell, "deno.zip").as_deref(), Some("0aff"));
     }
 }

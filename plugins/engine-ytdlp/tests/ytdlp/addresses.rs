@@ -7,8 +7,7 @@ use serde_json::json;
 use std::path::Path;
 
 const URLLIB: &str = "args = ['--compat-options', 'prefer-legacy-http-handler']";
-const ROADS_IN: [&str; 7] =
-    ["/address", "/name", "/number", "/refresh", "/playlist", "/video", "/moved"];
+const ROADS_IN: [&str; 7] = ["/address", "/name", "/number", "/refresh", "/playlist", "/video", "/moved"];
 
 /// Pages that each lead to `private` in their own way. They can be asked for as from a proxy too.
 fn lures(private: &Site) -> impl Fn(&str, &str) -> Reply + use<> {
@@ -17,10 +16,7 @@ fn lures(private: &Site) -> impl Fn(&str, &str) -> Reply + use<> {
         "/address" | "/moved.mp4" => Reply::redirect(&inside),
         "/name" => Reply::redirect(&format!("http://localhost:{port}/")),
         "/number" => Reply::redirect(&format!("http://2130706433:{port}/")),
-        "/refresh" => Reply::ok(
-            "text/html",
-            format!(r#"<html><meta http-equiv="refresh" content="0;url={inside}">"#),
-        ),
+        "/refresh" => Reply::ok("text/html", format!(r#"<html><meta http-equiv="refresh" content="0;url={inside}">"#)),
         "/playlist" => video_page(&format!("{inside}/a.m3u8")),
         "/video" => video_page(&format!("{inside}/a.mp4")),
         "/detour" => Reply::redirect("/fine"),
@@ -87,8 +83,7 @@ async fn a_resolved_url_may_not_name_a_private_host() {
 
 #[tokio::test]
 async fn other_schemes_are_never_opened() {
-    let (rig, other) =
-        (Rig::new("args = '--enable-file-urls'").await, Site::new(plain_pages).await);
+    let (rig, other) = (Rig::new("args = '--enable-file-urls'").await, Site::new(plain_pages).await);
     let file = rig.folder.path().join("page.html");
     std::fs::write(&file, format!("<html><video src='{}'></video>", other.url("/a.mp4"))).unwrap();
     for url in [format!("file://{}", file.display()), format!("ftp://{}/a", other.address)] {

@@ -81,18 +81,15 @@ async fn an_answer_always_keeps_to_the_limits_of_its_job() {
 async fn the_sound_alone_is_no_answer_for_a_video() {
     let (rig, site) = (Rig::new("").await, large_site().await);
     let job = Job { max_height: Some(240), ..site.job("/scripted") };
-    assert!(
-        rig.resolve(job).await.refusal(reason::ALL_CONFIGS_FAILED).contains("360p http h264 aac")
-    );
+    assert!(rig.resolve(job).await.refusal(reason::ALL_CONFIGS_FAILED).contains("360p http h264 aac"));
 }
 
 #[tokio::test]
 async fn a_song_and_a_silent_film_resolve() {
     let rig = Rig::new("").await;
-    for (only, is_warned) in [
-        (format("a", None, "none", "mp3", 2), false),
-        (format("a", Some(360), "h264", "none", 0), true),
-    ] {
+    for (only, is_warned) in
+        [(format("a", None, "none", "mp3", 2), false), (format("a", Some(360), "h264", "none", 0), true)]
+    {
         let site = scripted(json!({"formats": [only]})).await;
         let job = Job { selector: Some(VRCHAT.into()), ..site.job("/scripted") };
         let (outcome, warnings) = rig.resolve_logged(job).await;

@@ -19,15 +19,12 @@ async fn is_isolated() -> bool {
         return true;
     }
     let bin = tempfile::tempdir().unwrap();
-    let python =
-        Command::new("python3").args(["-c", "import sys; print(sys.executable, end='')"]).output();
-    symlink(String::from_utf8(python.await.unwrap().stdout).unwrap(), bin.path().join("python3"))
-        .unwrap();
+    let python = Command::new("python3").args(["-c", "import sys; print(sys.executable, end='')"]).output();
+    symlink(String::from_utf8(python.await.unwrap().stdout).unwrap(), bin.path().join("python3")).unwrap();
     let mut again = Command::new(env::current_exe().unwrap());
     again.env("REAL_PATH", env::var_os("PATH").unwrap());
     again.args(["--exact", std::thread::current().name().unwrap()]);
-    let output =
-        again.env("PATH", bin.path()).env("REAL_YTDLP", real_ytdlp().await).output().await.unwrap();
+    let output = again.env("PATH", bin.path()).env("REAL_YTDLP", real_ytdlp().await).output().await.unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
     false
@@ -56,8 +53,7 @@ fn build(version: &str) -> String {
 fn archive(files: &[(&str, &str)]) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, text) in files {
-        zip.start_file(*name, zip::write::SimpleFileOptions::default().unix_permissions(0o755))
-            .unwrap();
+        zip.start_file(*name, zip::write::SimpleFileOptions::default().unix_permissions(0o755)).unwrap();
         zip.write_all(text.as_bytes()).unwrap();
     }
     zip.finish().unwrap().into_inner()
@@ -87,26 +83,17 @@ impl Publisher {
         let deno = archive(&[("deno", "#!/bin/sh\necho deno 2.5.0\n")]);
         let site = Site::new(move |path, _| {
             let version = *lock(&current);
-            let sum = |bytes: &[u8], name: &str| {
-                format!("{}  {name}\n", hex::encode(Sha256::digest(bytes)))
-            };
+            let sum = |bytes: &[u8], name: &str| format!("{}  {name}\n", hex::encode(Sha256::digest(bytes)));
             let names = ["yt-dlp_linux", "yt-dlp_linux_aarch64", "yt-dlp_macos"];
             let body = match path.rsplit('/').next().unwrap() {
-                "SHA2-256SUMS" => {
-                    names.map(|it| sum(build(version).as_bytes(), it)).concat().into()
-                }
-                name if name.ends_with(".sha256sum") => {
-                    sum(&deno, name.trim_end_matches(".sha256sum")).into()
-                }
+                "SHA2-256SUMS" => names.map(|it| sum(build(version).as_bytes(), it)).concat().into(),
+                name if name.ends_with(".sha256sum") => sum(&deno, name.trim_end_matches(".sha256sum")).into(),
                 name if name.ends_with(".zip") && version == "stalled" => return Reply::Silence,
                 name if name.ends_with(".zip") => deno.clone(),
                 name if name.ends_with(".whl") => wheel(version),
                 "" if path != "/yt-dlp/" => return Reply::status(404),
                 "" => {
-                    return Reply::ok(
-                        "text/html",
-                        format!("<a href='/yt_dlp-{version}-py3-none-any.whl'>a</a>"),
-                    );
+                    return Reply::ok("text/html", format!("<a href='/yt_dlp-{version}-py3-none-any.whl'>a</a>"));
                 }
                 _ if version == "tampered" => build("other").into(),
                 _ => build(version).into(),
@@ -123,9 +110,7 @@ impl Publisher {
     fn options(&self, toml: &str) -> Options {
         let url = self.site.url("/");
         let sources = format!("ytdlp_release_url = '{url}'\ndeno_release_url = '{url}'");
-        options(&format!(
-            "{toml}\n{sources}\npip_args = ['--isolated', '--no-cache-dir', '-i', '{url}']"
-        ))
+        options(&format!("{toml}\n{sources}\npip_args = ['--isolated', '--no-cache-dir', '-i', '{url}']"))
     }
 
     fn engine(&self, toml: &str) -> Ytdlp {
@@ -177,9 +162,7 @@ async fn without_python_jobs_are_told_what_to_install_and_install_fetches_it() {
         fs::remove_file(isolated_path().join("python3")).unwrap();
         let (publisher, site) = (Publisher::new("1.0").await, Site::new(plain_pages).await);
         let (options, data) = (publisher.options(""), publisher.data.path());
-        assert!(
-            publisher.engine("").resolve(&site.job("/a")).await.pass().contains("meshdog install")
-        );
+        assert!(publisher.engine("").resolve(&site.job("/a")).await.pass().contains("meshdog install"));
         assert!(inspect(&options, data).await.unwrap_err().to_string().contains("meshdog install"));
         assert!(ensure_installed(&publisher.options("manage = false"), data).await.is_err());
         assert_eq!(publisher.site.traffic().connections, 0);
@@ -196,13 +179,9 @@ async fn without_python_jobs_are_told_what_to_install_and_install_fetches_it() {
 async fn a_tampered_or_interrupted_download_leaves_nothing_in_use() {
     if is_isolated().await {
         let publisher = Publisher::new("tampered").await;
-        let (options, data) =
-            (publisher.options("installer = 'standalone'"), publisher.data.path());
+        let (options, data) = (publisher.options("installer = 'standalone'"), publisher.data.path());
         let error = ensure_installed(&options, data).await.unwrap_err();
-        assert!(
-            format!("{error:#}").contains("does not match its published checksum"),
-            "{error:#}"
-        );
+        assert!(format!("{error:#}").contains("does not match its published checksum"), "{error:#}");
         assert_eq!(publisher.installs(), 0);
 
         publisher.publish("stalled");
@@ -258,8 +237,7 @@ async fn the_wrapper_is_never_run_as_ytdlp() {
 async fn a_ytdlp_on_path_is_used_unless_it_is_too_old_to_be_a_worker() {
     if is_isolated().await {
         let (publisher, on_path) = (Publisher::new("1.0").await, isolated_path().join("yt-dlp"));
-        let (options, data) =
-            (publisher.options("installer = 'standalone'"), publisher.data.path());
+        let (options, data) = (publisher.options("installer = 'standalone'"), publisher.data.path());
         write_program(&on_path, &build("0.9"));
         assert_eq!(inspect(&options, data).await.unwrap().path, on_path);
         write_program(&on_path, "#!/bin/sh\necho 'no such option: --plugin-dirs' >&2; exit 2\n");

@@ -12,11 +12,7 @@ use std::fs;
 async fn club(wanted: &'static str) -> Site {
     Site::new(move |path, head| match path {
         "/page" if !head.contains(wanted) => Reply::status(403),
-        "/page" => Reply::Page(
-            200,
-            "Set-Cookie: new=1\r\n".into(),
-            "<html><video src=/a.mp4></video>".into(),
-        ),
+        "/page" => Reply::Page(200, "Set-Cookie: new=1\r\n".into(), "<html><video src=/a.mp4></video>".into()),
         _ => plain_pages(path, head),
     })
     .await
@@ -37,18 +33,12 @@ async fn a_cookie_file_is_read_as_saved_and_again_when_changed_but_never_written
 #[tokio::test]
 async fn cookies_come_from_a_browser() {
     let (profile, site) = (tempfile::tempdir().unwrap(), club("member=yes").await);
-    let sql =
-        "create table moz_cookies(host, name, value, path, expiry, isSecure, originAttributes);
+    let sql = "create table moz_cookies(host, name, value, path, expiry, isSecure, originAttributes);
         insert into moz_cookies values('127.0.0.1', 'member', 'yes', '/', 9000000000, 0, '');";
     let mut python = std::process::Command::new("python3");
-    python.args([
-        "-c",
-        "import sqlite3, sys; sqlite3.connect('cookies.sqlite').executescript(sys.argv[1])",
-        sql,
-    ]);
+    python.args(["-c", "import sqlite3, sys; sqlite3.connect('cookies.sqlite').executescript(sys.argv[1])", sql]);
     assert!(python.current_dir(&profile).status().unwrap().success());
-    let rig =
-        Rig::new(&format!("cookies_from_browser = 'firefox:{}'", profile.path().display())).await;
+    let rig = Rig::new(&format!("cookies_from_browser = 'firefox:{}'", profile.path().display())).await;
     rig.resolve(site.job("/page")).await.media();
 }
 
@@ -60,8 +50,7 @@ async fn configs_are_tried_in_turn_and_the_one_that_worked_is_named() {
     let (outcome, warnings) = rig.resolve_logged(site.job("/page")).await;
     assert_eq!(outcome.media().config.unwrap(), "key");
     assert!(warnings.contains("plain failed") && warnings.contains("403"), "{warnings}");
-    let pages: Vec<_> =
-        site.requests().into_iter().filter(|it| it.starts_with("get /page")).collect();
+    let pages: Vec<_> = site.requests().into_iter().filter(|it| it.starts_with("get /page")).collect();
     assert!(pages.len() == 2 && pages.iter().all(|head| head.contains("x-all: 1")));
     rig.resolve(club("never").await.job("/page")).await.refusal(reason::ALL_CONFIGS_FAILED);
 }

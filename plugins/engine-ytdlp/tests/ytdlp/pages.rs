@@ -32,20 +32,14 @@ async fn site() -> Site {
         "/master.m3u8" => Reply::ok(HLS, MASTER),
         "/split.m3u8" => Reply::ok(HLS, SPLIT),
         "/film.mpd" => Reply::ok("application/dash+xml", DASH),
-        "/several" => {
-            Reply::ok("text/html", "<html><video src=/1.mp4></video><video src=/2.mp4></video>")
-        }
+        "/several" => Reply::ok("text/html", "<html><video src=/1.mp4></video><video src=/2.mp4></video>"),
         "/text" => Reply::ok("text/html", "<html><title>Only words</title></html>"),
         "/endless" => Reply::Endless("text/html", b"<html> "),
         "/gone" | "/dead.mp4" => Reply::status(404),
         "/fussy.mp4" | "/a.ts" if !head.contains("referer: ") => Reply::status(403),
         "/polite.mp4" if !head.contains("referer: ") => Reply::redirect("/text"),
         "/member.mp4" if !head.contains("cookie: pass=1") => Reply::status(401),
-        "/member" => Reply::Page(
-            200,
-            "Set-Cookie: pass=1\r\n".into(),
-            "<html><video src=/member.mp4></video>".into(),
-        ),
+        "/member" => Reply::Page(200, "Set-Cookie: pass=1\r\n".into(), "<html><video src=/member.mp4></video>".into()),
         "/segments" => video_page("/master.m3u8"),
         "/a.ts" => Reply::ok("video/mp2t", MP4),
         _ if path.ends_with(".m3u8") => Reply::ok(HLS, SEGMENTS),
@@ -122,12 +116,9 @@ async fn a_page_without_video_is_passed_on_and_a_failure_is_explained() {
 #[tokio::test]
 async fn only_a_stream_that_really_needs_headers_is_refused() {
     let (rig, site) = (Rig::new("").await, site().await);
-    for (path, header) in [
-        ("/fussy", "Referer"),
-        ("/polite", "Referer"),
-        ("/segments", "Referer"),
-        ("/member", "Cookie"),
-    ] {
+    for (path, header) in
+        [("/fussy", "Referer"), ("/polite", "Referer"), ("/segments", "Referer"), ("/member", "Cookie")]
+    {
         let message = rig.resolve(site.job(path)).await.refusal(reason::HEADERS_REQUIRED);
         assert!(message.contains(header), "{path}: {message}");
     }

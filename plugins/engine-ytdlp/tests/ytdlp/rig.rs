@@ -50,8 +50,7 @@ impl Rig {
             symlink(fixtures.join(name), folder.path().join(name)).unwrap();
         }
         symlink(real, folder.path().join("real")).unwrap();
-        let options =
-            Options { path: Some(UserPath(folder.path().join("yt-dlp"))), ..options(toml) };
+        let options = Options { path: Some(UserPath(folder.path().join("yt-dlp"))), ..options(toml) };
         let engine = Ytdlp::new(options.clone(), &folder.path().join("data"), rule).unwrap();
         Self { engine, options, folder }
     }

@@ -22,8 +22,7 @@ async fn start_warms_one_worker_that_serves_every_job_until_stop() {
 
 #[tokio::test]
 async fn the_pool_grows_to_its_size_and_shrinks_to_one() {
-    let (rig, site) =
-        (Rig::new("workers = 2\nidle_timeout = '200ms'").await, Site::new(plain_pages).await);
+    let (rig, site) = (Rig::new("workers = 2\nidle_timeout = '200ms'").await, Site::new(plain_pages).await);
     assert_eq!(rig.engine.concurrency(), 2);
     let pages: Vec<_> = (0..20).map(|page| format!("/{page}")).collect();
     let outcomes = join_all(pages.iter().map(|page| rig.resolve(site.job(page)))).await;
@@ -86,16 +85,14 @@ async fn a_dropped_job_stops_its_worker_and_the_children_of_that() {
 #[tokio::test]
 async fn a_worn_worker_serves_until_its_successor_is_warm() {
     let growing = json!({"url": "http://127.0.0.1/a.mp4", "grow": 3});
-    for (toml, site, path) in [
-        ("recycle_after = 2", Site::new(plain_pages).await, "/a"),
-        ("", scripted(growing).await, "/scripted"),
-    ] {
+    for (toml, site, path) in
+        [("recycle_after = 2", Site::new(plain_pages).await, "/a"), ("", scripted(growing).await, "/scripted")]
+    {
         let rig = Rig::new(toml).await;
         for _ in 0..if toml.is_empty() { 1 } else { 3 } {
             rig.resolve(site.job(path)).await.media();
         }
-        until("it is succeeded", || rig.started().len() == 2 && rig.alive() == rig.started()[1..])
-            .await;
+        until("it is succeeded", || rig.started().len() == 2 && rig.alive() == rig.started()[1..]).await;
     }
 }
 

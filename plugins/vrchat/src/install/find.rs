@@ -26,8 +26,7 @@ fn local_lows() -> Vec<PathBuf> {
         ".var/app/com.valvesoftware.Steam/.local/share/Steam",
         "snap/steam/common/.local/share/Steam",
     ];
-    const IN_LIBRARY: &str =
-        "steamapps/compatdata/438100/pfx/drive_c/users/steamuser/AppData/LocalLow";
+    const IN_LIBRARY: &str = "steamapps/compatdata/438100/pfx/drive_c/users/steamuser/AppData/LocalLow";
 
     let home = std::env::home_dir().unwrap_or_default();
     let mut libraries: Vec<_> = STEAM_ROOTS.iter().map(|root| home.join(root)).collect();

@@ -56,9 +56,8 @@ impl Installs {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
             json => Result::<Vec<PathBuf>>::Ok(serde_json::from_slice(&json?)?),
         };
-        let paths = read().with_context(|| {
-            format!("cannot read {}; delete it and run `meshdog install`", self.list().display())
-        })?;
+        let paths = read()
+            .with_context(|| format!("cannot read {}; delete it and run `meshdog install`", self.list().display()))?;
         Ok(paths.into_iter().map(Tools::at).collect())
     }
 
@@ -113,8 +112,7 @@ impl Installs {
     /// Puts the original back, and removes all that [`install`](Self::install) and the watchdog made.
     pub fn uninstall(&self, tools: &Tools) -> Result<Undone> {
         self.locked(|mut folders| {
-            let is_ours =
-                folders.remove(tools) || self.identify(&tools.program())? == Program::Wrapper;
+            let is_ours = folders.remove(tools) || self.identify(&tools.program())? == Program::Wrapper;
             let undone = if is_ours && tools.path().is_dir() {
                 let restore = || tools.restore(&tools.look(&self.wrapper())?, &self.wrapper());
                 if patiently(restore)? { Undone::Restored } else { Undone::Removed }
@@ -132,12 +130,7 @@ impl Installs {
 
     /// Puts the wrapper back if VRChat has replaced it, and returns what it found; `None` if the folder has been
     /// uninstalled. Publishes `port` if `claims` or no other is published.
-    pub(crate) fn tend(
-        &self,
-        tools: &Tools,
-        port: Option<&Port>,
-        claims: bool,
-    ) -> Result<Option<Program>> {
+    pub(crate) fn tend(&self, tools: &Tools, port: Option<&Port>, claims: bool) -> Result<Option<Program>> {
         if !self.exist() {
             return Ok(None);
         }

@@ -41,8 +41,7 @@ impl Program {
         let head = read_from(&mut file, 0, END_BYTES)?;
         let tail = read_from(&mut file, size - END_BYTES, END_BYTES)?;
         let lacks_record = memmem::find(&head, PYINSTALLER_LOADER).is_some()
-            && memmem::rfind(&tail, PYINSTALLER_RECORD)
-                .is_none_or(|at| at + PYINSTALLER_RECORD_BYTES > tail.len());
+            && memmem::rfind(&tail, PYINSTALLER_RECORD).is_none_or(|at| at + PYINSTALLER_RECORD_BYTES > tail.len());
         let is_cut = lacks_record || declared_size(&head).is_some_and(|declared| declared > size);
         Ok(if is_cut { Self::Other } else { Self::Original })
     }

@@ -95,9 +95,7 @@ impl Tools {
         match &original {
             Some(path) if *path == self.backup() => staged::rename(path, &self.program())?,
             Some(path) if *path == self.program() => staged::remove(&self.backup())?,
-            Some(path) => {
-                Staged::new(&self.program(), File::open(path)?, Mode::Program)?.commit()?
-            }
+            Some(path) => Staged::new(&self.program(), File::open(path)?, Mode::Program)?.commit()?,
             // A wrapper with nothing behind it would break every video. VRChat replaces a missing file.
             None if seen.program == Program::Wrapper => staged::remove(&self.program())?,
             None => {}

@@ -60,9 +60,7 @@ impl Judge {
     /// after that, as when a playlist loads and its segments do not.
     pub fn see(&mut self, line: Line, now: Instant) -> Option<Verdict> {
         match line {
-            Line::Opening(url) => {
-                self.0 = Some(Load { url: url.into(), opened: now, playing: None })
-            }
+            Line::Opening(url) => self.0 = Some(Load { url: url.into(), opened: now, playing: None }),
             Line::MovedOn => self.0 = None,
             Line::Failed => {
                 let load = self.0.take_if(|load| now - load.opened <= FAILS_WITHIN)?;

@@ -30,10 +30,7 @@ impl<'a> Line<'a> {
                 return Some(Self::Playing(height(avpro)));
             }
         }
-        if ["Now Playing:", "Load Url:", "[Behaviour] OnLeftRoom"]
-            .iter()
-            .any(|it| message.contains(it))
-        {
+        if ["Now Playing:", "Load Url:", "[Behaviour] OnLeftRoom"].iter().any(|it| message.contains(it)) {
             return Some(Self::MovedOn);
         }
         height(message).map(|height| Self::Playing(Some(height)))

@@ -23,13 +23,8 @@ const POLL: Duration = Duration::from_millis(100);
 const OPENS_WITHIN: Duration = Duration::from_secs(30);
 
 /// Reads the logs for a while after each URL is served, and sleeps otherwise.
-pub(crate) async fn follow(
-    folders: &BTreeSet<Tools>,
-    playback: &Playback,
-    context: &Context,
-) -> Result<()> {
-    let folders: Vec<PathBuf> =
-        folders.iter().filter_map(|tools| Some(tools.path().parent()?.into())).collect();
+pub(crate) async fn follow(folders: &BTreeSet<Tools>, playback: &Playback, context: &Context) -> Result<()> {
+    let folders: Vec<PathBuf> = folders.iter().filter_map(|tools| Some(tools.path().parent()?.into())).collect();
     let mut following = playback.follow();
     loop {
         following.served.changed().await?;

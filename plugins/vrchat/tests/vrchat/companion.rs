@@ -24,8 +24,7 @@ impl Watchdog {
         let mut registry = Registry::new(Settings::default());
         meshdog_vrchat::register(&mut registry);
         let named = |name: &str| [Name::from(name.to_owned())];
-        let layers =
-            registry.request_layers("layers", &named("playback"), false, &context).unwrap();
+        let layers = registry.request_layers("layers", &named("playback"), false, &context).unwrap();
         let companions = registry.companions("companions", &named("vrchat"), &context).unwrap();
         let resolver = Resolver::from_fn(async |request: Request| {
             let url = format!("{}.mp4", request.message().str("url").unwrap());
@@ -102,9 +101,7 @@ fn the_wrapper_returns_each_time_vrchat_replaces_it() {
 #[tokio::test(start_paused = true)]
 async fn a_download_is_left_alone_until_it_is_whole_and_closed() {
     let (game, whole) = (installed(), packed_program());
-    let is_untouched = |program| {
-        holds(game.tools.program(), program) && holds(game.tools.backup(), original("first"))
-    };
+    let is_untouched = |program| holds(game.tools.program(), program) && holds(game.tools.backup(), original("first"));
     write_old(game.tools.program(), &whole[..11 << 20]);
     settled(&game).await.stop().await;
     assert!(is_untouched(&whole[..11 << 20]));

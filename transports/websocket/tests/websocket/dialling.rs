@@ -74,8 +74,7 @@ async fn a_faulty_answer_fails_the_dial() {
         (UPGRADED, "HTTP/1.1 101 ", "closed before"),
     ] {
         let (port, _) = server(&[&UPGRADED.replace(from, to)]).await;
-        let error =
-            dial_error(&transport(Options::default()), &format!("ws://127.0.0.1:{port}")).await;
+        let error = dial_error(&transport(Options::default()), &format!("ws://127.0.0.1:{port}")).await;
         assert!(error.contains(named), "{error}");
     }
 }
@@ -85,9 +84,7 @@ async fn credentials_in_the_url_are_sent_as_basic() {
     let (port, request) = server(&[UPGRADED]).await;
     let url = format!("ws://Aladdin:open%20sesame@127.0.0.1:{port}").parse().unwrap();
     transport(Options::default()).dial(&url, HeaderMap::new()).await.unwrap();
-    assert!(
-        request.await.unwrap().contains("authorization: Basic QWxhZGRpbjpvcGVuIHNlc2FtZQ==\r\n")
-    );
+    assert!(request.await.unwrap().contains("authorization: Basic QWxhZGRpbjpvcGVuIHNlc2FtZQ==\r\n"));
 }
 
 #[tokio::test]
@@ -115,8 +112,7 @@ async fn discovery_refuses_any_other_host() {
         assert!(dial_error(&transport(Options::default()), &url).await.contains("not a subdomain"));
     }
     let (port, _) = server(&[TUNNELLED]).await;
-    let error =
-        dial_error(&transport(Options::default()), &format!("http://127.0.0.1:{port}")).await;
+    let error = dial_error(&transport(Options::default()), &format!("http://127.0.0.1:{port}")).await;
     assert!(error.contains("write ws://"), "{error}");
 }
 
@@ -139,8 +135,7 @@ async fn a_proxy_gets_its_credentials_and_cleartext_gets_no_secret_header() {
 async fn a_proxys_refusal_names_it_without_its_password() {
     let (port, _) = server(&["HTTP/1.1 407 Who\r\n\r\n"]).await;
     let proxy = Some(format!("http://me:hunter2@127.0.0.1:{port}").as_str().into());
-    let error =
-        dial_error(&transport(Options { proxy, ..Options::default() }), "wss://node.invalid").await;
+    let error = dial_error(&transport(Options { proxy, ..Options::default() }), "wss://node.invalid").await;
     assert!(error.contains(&format!("proxy 127.0.0.1:{port}: it answered 407")), "{error}");
     assert!(!error.contains("hunter2"));
 }

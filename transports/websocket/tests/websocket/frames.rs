@@ -30,11 +30,7 @@ struct Script {
 }
 
 impl AsyncRead for Script {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context,
-        out: &mut ReadBuf,
-    ) -> Poll<io::Result<()>> {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context, out: &mut ReadBuf) -> Poll<io::Result<()>> {
         if self.chunks.pop_front_if(|chunk| chunk.is_empty()).is_some() {
             cx.waker().wake_by_ref();
             return Poll::Pending;
@@ -84,8 +80,7 @@ fn wire(first_byte: u8, payload: &[u8], masked: bool) -> Vec<u8> {
 
 /// `bytes` in pieces, of which some may be empty.
 fn cut(bytes: &[u8], most_cuts: usize, random: &mut Rng) -> VecDeque<Vec<u8>> {
-    let mut ends =
-        Vec::from_iter((0..random.usize(..=most_cuts)).map(|_| random.usize(..=bytes.len())));
+    let mut ends = Vec::from_iter((0..random.usize(..=most_cuts)).map(|_| random.usize(..=bytes.len())));
     ends.extend([0, bytes.len()]);
     ends.sort();
     ends.windows(2).map(|pair| bytes[pair[0]..pair[1]].into()).collect()
@@ -103,8 +98,7 @@ fn conversation(masked: bool, random: &mut Rng) -> (Vec<Frame>, Vec<u8>) {
             random.fill(&mut payload);
         }
         let fragments = cut(&payload, 3, random);
-        let mut first_byte =
-            if is_text { TEXT } else { BINARY } | if compressed { RSV1 } else { 0 };
+        let mut first_byte = if is_text { TEXT } else { BINARY } | if compressed { RSV1 } else { 0 };
         for (index, fragment) in fragments.iter().enumerate() {
             let fin = if index + 1 == fragments.len() { FIN } else { 0 };
             bytes.extend(wire(std::mem::take(&mut first_byte) | fin, fragment, masked));
@@ -157,20 +151,10 @@ async fn a_broken_rule_is_an_error_and_the_peer_gets_its_close_code() {
     let no_deflate = Framing { deflate: false, ..SERVER };
     for (what, framing, bytes, code) in [
         ("RSV1 not agreed", no_deflate, frame(FIN | RSV1 | TEXT, b"a"), 1002),
-        (
-            "RSV1 on a continuation",
-            SERVER,
-            [frame(RSV1 | TEXT, b"a"), frame(FIN | RSV1, b"b")].concat(),
-            1002,
-        ),
+        ("RSV1 on a continuation", SERVER, [frame(RSV1 | TEXT, b"a"), frame(FIN | RSV1, b"b")].concat(), 1002),
         ("RSV1 on a ping", SERVER, frame(PING | RSV1, b""), 1002),
         ("RSV2 beside RSV1", SERVER, frame(FIN | RSV1 | 0x20 | TEXT, b"a"), 1002),
-        (
-            "a message within a message",
-            SERVER,
-            [frame(TEXT, b"a"), frame(FIN | RSV1 | TEXT, b"b")].concat(),
-            1002,
-        ),
+        ("a message within a message", SERVER, [frame(TEXT, b"a"), frame(FIN | RSV1 | TEXT, b"b")].concat(), 1002),
         ("no mask", SERVER, wire(FIN | TEXT, b"a", false), 1002),
         ("a padded length", SERVER, vec![FIN | BINARY, 0xfe, 0, 1, 0, 0, 0, 0, 7], 1002),
         ("a long ping", SERVER, header_only(PING, 126), 1002),
@@ -227,10 +211,7 @@ fn an_idle_link_is_small_even_after_a_large_message() {
     let mut kept = None;
     let held = allocation_counter::measure(|| {
         let chunks = [vec![], wire(FIN | BINARY, &[7; LIMIT], true)];
-        let io = tokio::io::join(
-            Script { chunks: chunks.into(), writes: Writes::default() },
-            tokio::io::sink(),
-        );
+        let io = tokio::io::join(Script { chunks: chunks.into(), writes: Writes::default() }, tokio::io::sink());
         let mut link = link(io, &[], SERVER);
         assert!(link.next().now_or_never().is_none());
         let frame = link.next().now_or_never().unwrap().unwrap().unwrap();

@@ -36,8 +36,7 @@ async fn a_valid_upgrade_is_accepted_with_the_frame_that_follows_it() {
         ("/mesh", "/mesh?x=1"),
         ("/mesh", "http://node/mesh"),
     ] {
-        let (head, payload) =
-            answer(&[REQUEST.replace(from, to).as_bytes(), b"\x81\x82\0\0\0\0hi"].concat()).await;
+        let (head, payload) = answer(&[REQUEST.replace(from, to).as_bytes(), b"\x81\x82\0\0\0\0hi"].concat()).await;
         assert!(head.starts_with("HTTP/1.1 101 "), "{to}: {head}");
         assert!(head.contains("sec-websocket-accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n"));
         assert_eq!(payload.unwrap(), b"hi");

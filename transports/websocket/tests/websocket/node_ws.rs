@@ -27,8 +27,7 @@ async fn converse(upgrade: Upgrade, mut node: Child) {
     let mut random = fastrand::Rng::with_seed(1);
     for length in [0, 1, 100, 100, 0, 5000, 300_000, 100] {
         let text = Frame::new(FrameKind::Text, "é🎬 ".repeat(length));
-        let noise =
-            Frame::new(FrameKind::Binary, Vec::from_iter((0..length).map(|_| random.u8(..))));
+        let noise = Frame::new(FrameKind::Binary, Vec::from_iter((0..length).map(|_| random.u8(..))));
         for frame in [text, noise] {
             connection.link.send(frame.clone()).await.unwrap();
             assert!(connection.link.next().await.unwrap().unwrap() == frame, "{length}");

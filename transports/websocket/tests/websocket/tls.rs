@@ -61,9 +61,7 @@ async fn a_stranger_and_a_wrong_name_are_refused() {
     let (folder, other) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     let options = issue(folder.path(), "other.localhost");
     let mut listener = listen(&transport(options.clone()), "wss://localhost:0").await;
-    for (options, advice) in
-        [(options, "dial the name"), (issue(other.path(), "localhost"), "ca_file")]
-    {
+    for (options, advice) in [(options, "dial the name"), (issue(other.path(), "localhost"), "ca_file")] {
         let error = dial(&options, &mut *listener).await.unwrap_err().to_string();
         assert!(error.contains("invalid peer certificate") && error.contains(advice), "{error}");
     }
@@ -74,8 +72,7 @@ async fn the_wrong_scheme_is_explained() {
     let folder = tempfile::tempdir().unwrap();
     let options = issue(folder.path(), "localhost");
     for (listens, dials, advice) in [("ws:", "wss:", "write ws://"), ("wss:", "ws:", "wss://")] {
-        let mut listener =
-            listen(&transport(options.clone()), &format!("{listens}//localhost:0")).await;
+        let mut listener = listen(&transport(options.clone()), &format!("{listens}//localhost:0")).await;
         let url = listener.endpoint().to_string().replace(listens, dials);
         let error = dial_at(&url, &options, &mut *listener).await.unwrap_err().to_string();
         assert!(error.contains(advice), "{error}");
@@ -102,8 +99,7 @@ async fn tls_runs_through_a_proxys_tunnel() {
 #[tokio::test]
 async fn a_renewed_certificate_is_picked_up_and_a_broken_one_is_not() {
     let folder = tempfile::tempdir().unwrap();
-    let mut listener =
-        listen(&transport(issue(folder.path(), "localhost")), "wss://localhost:0").await;
+    let mut listener = listen(&transport(issue(folder.path(), "localhost")), "wss://localhost:0").await;
     let renewed = issue(folder.path(), "localhost");
     let until_renewed = async { while dial(&renewed, &mut *listener).await.is_err() {} };
     tokio::time::timeout(Duration::from_secs(30), until_renewed).await.unwrap();
@@ -124,10 +120,7 @@ async fn a_bad_file_is_named() {
         (Options { cert_file: missing.clone(), ..good.clone() }, "missing.pem"),
         (Options { cert_file: good.key_file.clone(), ..good.clone() }, "key.pem holds no PEM cert"),
         (Options { key_file: good.ca_file.clone(), ..good.clone() }, "ca.pem holds no unencrypted"),
-        (
-            Options { key_file: issue(other.path(), "localhost").key_file, ..good.clone() },
-            "cannot use the key",
-        ),
+        (Options { key_file: issue(other.path(), "localhost").key_file, ..good.clone() }, "cannot use the key"),
     ] {
         let error = transport(options).listen(&"wss://localhost:0".parse().unwrap()).await.err();
         assert!(error.unwrap().to_string().contains(named), "{named}");

@@ -49,15 +49,12 @@ pub async fn line_server() -> String {
         let (stream, _) = listener.accept().await.unwrap();
         stream.set_nodelay(true).unwrap();
         let (requests, answers) = stream.into_split();
-        let (mut requests, mut answers) = (
-            BufReader::with_capacity(1 << 16, requests).lines(),
-            BufWriter::with_capacity(1 << 16, answers),
-        );
+        let (mut requests, mut answers) =
+            (BufReader::with_capacity(1 << 16, requests).lines(), BufWriter::with_capacity(1 << 16, answers));
         while let Ok(Some(line)) = requests.next_line().await {
             let request = Message::parse(line).unwrap();
-            let answer = Message::new("resolved")
-                .with("id", request.id())
-                .with("url", signed_url(&request.str("url").unwrap()));
+            let answer =
+                Message::new("resolved").with("id", request.id()).with("url", signed_url(&request.str("url").unwrap()));
             answers.write_all((answer.into_json() + "\n").as_bytes()).await.unwrap();
             if requests.get_ref().buffer().is_empty() {
                 answers.flush().await.unwrap();

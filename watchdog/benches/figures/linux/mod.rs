@@ -20,9 +20,7 @@ pub fn main() -> ExitCode {
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     match std::env::var(ROLE).as_deref() {
         Ok("meshdog") => {
-            return meshdog::main(|registry| {
-                registry.engine("test", "", |_: NoOptions, _| Ok(signed::Signed))
-            });
+            return meshdog::main(|registry| registry.engine("test", "", |_: NoOptions, _| Ok(signed::Signed)));
         }
         Ok("floor") => runtime().block_on(floor::relay()),
         _ => runtime().block_on(sections()),
@@ -32,8 +30,7 @@ pub fn main() -> ExitCode {
 
 async fn sections() {
     support::allow_many_descriptors();
-    let picked: Vec<_> =
-        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let picked: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let wants = |section: &str| picked.is_empty() || picked.iter().any(|name| name == section);
     if wants("relay") {
         relay::against_the_floor().await;

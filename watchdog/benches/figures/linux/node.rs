@@ -22,23 +22,16 @@ pub async fn run() {
             "node = {{ listen = '{url}', engines = 'test' }}\ncache = {{ resolves = 'memory', welcomes = 'memory' }}"
         ),
     );
-    let node = without_console(
-        this_program_as("meshdog", &home).arg("node").env("TOKIO_WORKER_THREADS", "1"),
-    );
-    let settings = Settings::default()
-        .with_file(&home.path("config.toml"))
-        .unwrap()
-        .with_flag("state_dir", home.state(""));
+    let node = without_console(this_program_as("meshdog", &home).arg("node").env("TOKIO_WORKER_THREADS", "1"));
+    let settings =
+        Settings::default().with_file(&home.path("config.toml")).unwrap().with_flag("state_dir", home.state(""));
     let stack = WatchdogStack::compose(&Setup::new(settings, |_| {}).unwrap()).unwrap();
     let (_running, dialler) = stack.start_undialled().await.unwrap();
     until(async || dialler.dial(0).await.ok()).await;
 
+    let videos: Vec<_> = (0..VIDEOS).map(|video| format!("https://video.example/watch?v={video:011}")).collect();
     let videos: Vec<_> =
-        (0..VIDEOS).map(|video| format!("https://video.example/watch?v={video:011}")).collect();
-    let videos: Vec<_> = videos
-        .iter()
-        .map(|url| (Message::parse(request("a", url)).unwrap(), signed_url(url)))
-        .collect();
+        videos.iter().map(|url| (Message::parse(request("a", url)).unwrap(), signed_url(url))).collect();
     let resolve = async |session: &OpenSession| {
         let (request, expected) = &videos[fastrand::usize(..VIDEOS)];
         assert_eq!(session.resolve(request).await.unwrap().message.str("url").unwrap(), *expected);
@@ -64,10 +57,8 @@ pub async fn run() {
             count
         };
         let count = f64::from(join_all((0..CALLERS).map(caller)).await.iter().sum::<u32>());
-        let (rate, cost) = (
-            count / start.elapsed().as_secs_f64(),
-            (processor_time(&node) - used).as_secs_f64() * 1e6 / count,
-        );
+        let (rate, cost) =
+            (count / start.elapsed().as_secs_f64(), (processor_time(&node) - used).as_secs_f64() * 1e6 / count);
         println!(
             "cached resolves over {busy:5} of those links: {rate:.0}/s, {cost:.1} µs each; then {:.1} KiB a link",
             each()

@@ -13,21 +13,14 @@ pub async fn run() {
         _ => Reply::ok("text/html", r#"<title>A clip</title><video src="/clip.mp4"></video>"#),
     });
     let (site, ytdlp) = (site.await, ytdlp().await);
-    let home =
-        Home::new(format!("policy.allow_private_addresses = true\nplugins.ytdlp.path = {ytdlp:?}"));
+    let home = Home::new(format!("policy.allow_private_addresses = true\nplugins.ytdlp.path = {ytdlp:?}"));
     let _watchdog = home.watchdog().await;
     assert_eq!(home.ask(&site.url("/warm")).await["url"], site.url("/clip.mp4"));
 
     let wrapper = std::path::Path::new(env!("CARGO_BIN_EXE_meshdog-ytdlp"));
     let asking = |program: &std::path::Path, page: u64| {
         let mut command = home.program(program);
-        command.args([
-            "--no-cache-dir",
-            "-f",
-            SELECTOR,
-            "--get-url",
-            &site.url(&format!("/page/{page}")),
-        ]);
+        command.args(["--no-cache-dir", "-f", SELECTOR, "--get-url", &site.url(&format!("/page/{page}"))]);
         command
     };
     let stock = time_command(9, || asking(&ytdlp, fastrand::u64(..))).await;

@@ -45,19 +45,14 @@ impl Subject {
     async fn resolve(&self, load: Load<'_>) -> f64 {
         let id = self.serial.replace(self.serial.get() + 1);
         let source = format!("https://video.example/watch?v={:011}", id % load.videos);
-        let line = format!(
-            "{{\"action\":\"resolve\",\"id\":\"{id:032x}\",\"url\":\"{source}\",{}}}\n",
-            load.fields
-        );
-        let (pipe, mut answer, start) =
-            (self.home.pipe(), Vec::with_capacity(2048), Instant::now());
+        let line = format!("{{\"action\":\"resolve\",\"id\":\"{id:032x}\",\"url\":\"{source}\",{}}}\n", load.fields);
+        let (pipe, mut answer, start) = (self.home.pipe(), Vec::with_capacity(2048), Instant::now());
         let mut stream = call(&pipe, &line).await;
         while !answer.ends_with(b"\n") && stream.read_buf(&mut answer).await.unwrap() > 0 {}
         let (latency, answer) = (start.elapsed(), Message::parse(answer).unwrap());
         let expected = if load.fields == BRIEF_FIELDS { source } else { signed_url(&source) };
         assert!(
-            answer.id().unwrap() == format!("{id:032x}")
-                && answer.str("url") == Some(expected.into()),
+            answer.id().unwrap() == format!("{id:032x}") && answer.str("url") == Some(expected.into()),
             "{answer:?}"
         );
         latency.as_secs_f64() * 1e6
@@ -86,18 +81,10 @@ async fn measure<const N: usize>(subjects: [(&Subject, Load<'_>); N]) -> [Figure
             rounds.push(subject.round(*load).await);
         }
     }
-    rounds.map(|rounds| {
-        std::array::from_fn(|figure| {
-            median(rounds[1..].iter().map(|round| round[figure]).collect())
-        })
-    })
+    rounds.map(|rounds| std::array::from_fn(|figure| median(rounds[1..].iter().map(|round| round[figure]).collect())))
 }
 
-fn print_row(
-    name: &str,
-    [rate, processor, latency]: Figures,
-    [_, base_processor, base_latency]: Figures,
-) {
+fn print_row(name: &str, [rate, processor, latency]: Figures, [_, base_processor, base_latency]: Figures) {
     let (processor_ratio, latency_ratio) = (processor / base_processor, latency / base_latency);
     println!(
         "{name:24} {rate:7.0}/s {processor:8.1} µs ({processor_ratio:6.2}x)   median {latency:7.0} µs ({latency_ratio:.2}x)"
@@ -106,27 +93,23 @@ fn print_row(
 
 pub async fn against_the_floor() {
     println!("\nProcessor time a resolve and latency, against the floor");
-    let (node, line_server) =
-        (node_with("layers.node = []", Signed).await, floor::line_server().await);
+    let (node, line_server) = (node_with("layers.node = []", Signed).await, floor::line_server().await);
     let watchdog = Subject::watchdog(Home::dialling(&node.endpoints[0], ""));
     let floor = Subject::new(Home::new(""), |home| {
         let mut command = this_program_as("floor", home);
         command.arg(line_server);
         command
     });
-    for (name, load) in [
-        ("new-1", Load { callers: 1, ..NEW }),
-        ("new-32", NEW),
-        ("repeat-32", Load { videos: 200, ..NEW }),
-    ] {
+    for (name, load) in
+        [("new-1", Load { callers: 1, ..NEW }), ("new-32", NEW), ("repeat-32", Load { videos: 200, ..NEW })]
+    {
         let [base, ours] = measure([(&floor, load), (&watchdog, load)]).await;
         print_row(name, ours, base);
     }
     println!("peak memory {:.1} MiB", watchdog.process.memory_kib("VmHWM") as f64 / 1024.0);
     assert!(!watchdog.home.log().contains("lines were dropped"));
 
-    let wake_ups =
-        || over_threads(&watchdog.process, "schedstat", |text| text.trim().split(' ').nth(2));
+    let wake_ups = || over_threads(&watchdog.process, "schedstat", |text| text.trim().split(' ').nth(2));
     tokio::time::sleep(Duration::from_secs(15)).await;
     let before = wake_ups();
     tokio::time::sleep(Duration::from_secs(90)).await;
@@ -143,18 +126,14 @@ pub async fn other_links() {
         env!("CARGO_MANIFEST_DIR"),
         "/../examples/wasm-codec/target/wasm32-unknown-unknown/release/postcard_codec.wasm"
     );
-    let wasm = std::fs::exists(module)
-        .unwrap()
-        .then(|| format!("plugins.wasm.formats.postcard = '{module}'\n"));
+    let wasm = std::fs::exists(module).unwrap().then(|| format!("plugins.wasm.formats.postcard = '{module}'\n"));
     let node_config = format!(
         "layers.node = []\nnode.listen = ['ws://127.0.0.1:0', 'wss://127.0.0.1:0', 'unix://{socket}']
          plugins.websocket = {{ cert_file = '{certificate}', key_file = '{key}' }}\n{}",
         wasm.as_deref().unwrap_or_default()
     );
     let node = node_with(&node_config, Signed).await;
-    let dialling = |link: usize, config: &str| {
-        Subject::watchdog(Home::dialling(&node.endpoints[link], config))
-    };
+    let dialling = |link: usize, config: &str| Subject::watchdog(Home::dialling(&node.endpoints[link], config));
     let usual = dialling(0, "");
     let compare = async |name: &str, subject: Subject, load: Load<'_>| {
         let [base, figures] = measure([(&usual, NEW), (&subject, load)]).await;
@@ -166,14 +145,7 @@ pub async fn other_links() {
         compare(format, dialling(0, &format!("upstream.accept_formats = '{format}'")), NEW).await;
     }
     match wasm {
-        Some(wasm) => {
-            compare(
-                "wasm",
-                dialling(0, &format!("{wasm}upstream.accept_formats = 'postcard'")),
-                NEW,
-            )
-            .await
-        }
+        Some(wasm) => compare("wasm", dialling(0, &format!("{wasm}upstream.accept_formats = 'postcard'")), NEW).await,
         None => println!("wasm: not timed, as examples/wasm-codec has not been built"),
     }
     compare("wss", dialling(1, &format!("plugins.websocket.ca_file = '{certificate}'")), NEW).await;
@@ -192,11 +164,7 @@ pub async fn other_links() {
         compare(
             name,
             dialling(0, ""),
-            Load {
-                callers: 4,
-                fields: &format!(r#"{WRAPPER_FIELDS},"padding":"{padding}""#),
-                ..NEW
-            },
+            Load { callers: 4, fields: &format!(r#"{WRAPPER_FIELDS},"padding":"{padding}""#), ..NEW },
         )
         .await;
     }

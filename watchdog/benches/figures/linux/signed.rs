@@ -9,8 +9,7 @@ pub fn signed_url(source: &str) -> String {
     source.hash(&mut hasher);
     let mut random = fastrand::Rng::with_seed(hasher.finish());
     let signature: String = std::iter::repeat_with(|| random.alphanumeric()).take(270).collect();
-    let settings: String =
-        ('a'..='z').map(|name| format!("&{name}_option=value%2C{}", name as u8)).collect();
+    let settings: String = ('a'..='z').map(|name| format!("&{name}_option=value%2C{}", name as u8)).collect();
     format!("https://edge7.cdn.example/stream?sig={signature}{settings}")
 }
 
@@ -28,11 +27,7 @@ impl Engine for Signed {
         job.log("info", "extracting with the default config");
         let text = |text: &str| Some(text.into());
         let mut media = Media {
-            url: if job.request.raw("brief").is_some() {
-                job.url.to_string()
-            } else {
-                signed_url(job.url.as_str())
-            },
+            url: if job.request.raw("brief").is_some() { job.url.to_string() } else { signed_url(job.url.as_str()) },
             container: text("mp4"),
             video_codec: text("h264"),
             audio_codec: text("aac"),

@@ -77,9 +77,7 @@ impl Weather {
 
     fn strikes(&self, fault: &'static str) -> bool {
         let State { random, chances, is_clear, .. } = &mut *lock(&self.state);
-        let chance = *chances
-            .entry(fault)
-            .or_insert_with(|| *random.choice(&[0, 0, 0, 0, 10, 30, 200, 900]).unwrap());
+        let chance = *chances.entry(fault).or_insert_with(|| *random.choice(&[0, 0, 0, 0, 10, 30, 200, 900]).unwrap());
         !*is_clear && random.u32(..1000) < chance
     }
 
@@ -105,22 +103,9 @@ impl Weather {
     }
 
     /// Adds the link layer `mischief`, which makes the real node act as an older or a faulty one.
-    pub fn register_node(
-        &self,
-        registry: &mut Registry,
-        host: &str,
-        version: Version,
-        sends_binary_control: bool,
-    ) {
-        lock(&self.state)
-            .before_v3
-            .extend(matches!(version, Version::V1 | Version::V2).then(|| host.into()));
-        let node = Mischief {
-            weather: self.clone(),
-            version,
-            sends_binary_control,
-            format: String::new(),
-        };
+    pub fn register_node(&self, registry: &mut Registry, host: &str, version: Version, sends_binary_control: bool) {
+        lock(&self.state).before_v3.extend(matches!(version, Version::V1 | Version::V2).then(|| host.into()));
+        let node = Mischief { weather: self.clone(), version, sends_binary_control, format: String::new() };
         let layer = move |inner: Upgrader| {
             let node = node.clone();
             inner.wrap(move |upgrade, inner| node.clone().upgrade(upgrade, inner))
@@ -143,13 +128,8 @@ impl Transport for Weather {
         if self.strikes("refused dial") {
             bail!("connection refused");
         }
-        let (connection, there, back) =
-            (self.net.dial(endpoint, headers).await?, self.clone(), self.clone());
-        Ok(intercept(
-            connection,
-            move |frame| there.in_transit(frame),
-            move |frame| back.in_transit(frame),
-        ))
+        let (connection, there, back) = (self.net.dial(endpoint, headers).await?, self.clone(), self.clone());
+        Ok(intercept(connection, move |frame| there.in_transit(frame), move |frame| back.in_transit(frame)))
     }
 }
 
@@ -175,27 +155,17 @@ impl Mischief {
     }
 
     fn say(&mut self, frame: Frame) -> Fate {
-        let (weather, message) =
-            (self.weather.clone(), Message::parse(&frame.payload).unwrap_or_default());
+        let (weather, message) = (self.weather.clone(), Message::parse(&frame.payload).unwrap_or_default());
         match (&*message.action(), &*self.format) {
             ("welcome" | "welcome_cached", _) => self.welcome(message),
-            ("pong", "msgpack") if self.sends_binary_control => {
-                Fate::Hold(0, binary(b"\x91\xa4pong"))
-            }
+            ("pong", "msgpack") if self.sends_binary_control => Fate::Hold(0, binary(b"\x91\xa4pong")),
             ("pong", "cbor") if self.sends_binary_control => Fate::Hold(0, binary(b"\x81\x64pong")),
-            _ if weather.strikes("duplicate") => {
-                Fate::Replace(vec![(0, frame.clone()), (weather.up_to(9000), frame)])
-            }
+            _ if weather.strikes("duplicate") => Fate::Replace(vec![(0, frame.clone()), (weather.up_to(9000), frame)]),
             _ if weather.strikes("late") => Fate::Replace(vec![(weather.up_to(30_000), frame)]),
-            _ if weather.strikes("garbage") => {
-                Fate::Replace(vec![(0, binary(b"\xc1")), (1, frame)])
-            }
+            _ if weather.strikes("garbage") => Fate::Replace(vec![(0, binary(b"\xc1")), (1, frame)]),
             _ if weather.up_to(4) == 0 && weather.strikes("rate limit") => {
                 let limit = Message::new("rate_limited").with("meshAction", "resolve");
-                Fate::Replace(vec![
-                    (0, text(limit.with("retryAfterSeconds", weather.up_to(90)))),
-                    (1, frame),
-                ])
+                Fate::Replace(vec![(0, text(limit.with("retryAfterSeconds", weather.up_to(90)))), (1, frame)])
             }
             _ => Fate::Hold(0, frame),
         }
@@ -207,9 +177,7 @@ impl Mischief {
             _ if self.weather.strikes("flap") => Fate::CutAfter(text(welcome)),
             Version::V1 => Fate::Replace(Vec::new()),
             _ if self.weather.strikes("no welcome") => Fate::Replace(Vec::new()),
-            _ if self.weather.strikes("wrong format") => {
-                Fate::Hold(0, text(welcome.with("negotiated_format", "xml")))
-            }
+            _ if self.weather.strikes("wrong format") => Fate::Hold(0, text(welcome.with("negotiated_format", "xml"))),
             _ => Fate::Hold(0, text(welcome)),
         }
     }
@@ -257,12 +225,10 @@ async fn carry(
             frame = from.next() => frame?.ok()?,
         };
         match fate(frame) {
-            Fate::Replace(frames) => {
-                delayed.extend(frames.into_iter().map(|(delay, frame)| async move {
-                    sleep(ms(delay)).await;
-                    frame
-                }))
-            }
+            Fate::Replace(frames) => delayed.extend(frames.into_iter().map(|(delay, frame)| async move {
+                sleep(ms(delay)).await;
+                frame
+            })),
             Fate::Hold(delay, frame) => {
                 sleep(ms(delay)).await;
                 to.send(frame).await.ok()?;

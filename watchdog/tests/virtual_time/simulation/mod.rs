@@ -31,9 +31,7 @@ fn no_caller_is_lost_crossed_or_kept_waiting() {
     let mut outcomes = std::collections::BTreeMap::<String, u64>::new();
     for seed in first.parse().unwrap()..end.parse::<u64>().unwrap() {
         let story = catch_unwind(AssertUnwindSafe(|| run(seed)));
-        for (_, outcome) in
-            story.unwrap_or_else(|_| panic!("SIMULATION_SEEDS={seed}..{} fails", seed + 1))
-        {
+        for (_, outcome) in story.unwrap_or_else(|_| panic!("SIMULATION_SEEDS={seed}..{} fails", seed + 1)) {
             *outcomes.entry(outcome).or_default() += 1;
         }
     }
@@ -66,9 +64,7 @@ async fn simulate(mut random: Rng) -> Story {
     let weather = Weather::new(net.clone(), random.fork());
     let mut nodes = Vec::new();
     for host in hosts {
-        let version = *random
-            .choice(&[Version::V1, Version::V2, Version::V3, Version::V3_1, Version::V3_1])
-            .unwrap();
+        let version = *random.choice(&[Version::V1, Version::V2, Version::V3, Version::V3_1, Version::V3_1]).unwrap();
         let (sends_binary_control, config) = (random.bool(), node_config(&mut random));
         let register = |registry: &mut Registry| {
             weather.register_node(registry, host, version, sends_binary_control);
@@ -90,27 +86,16 @@ async fn simulate(mut random: Rng) -> Story {
     );
     let before = dials();
     sleep(ms(AFTERMATH_MS)).await;
-    assert!(
-        dials() - before <= 60,
-        "{} dials with no caller is a reconnect storm",
-        dials() - before
-    );
+    assert!(dials() - before <= 60, "{} dials with no caller is a reconnect storm", dials() - before);
 
     weather.clear();
     sleep(ms(RECOVERY_MS)).await;
-    assert_eq!(
-        dog.status().link.expect("the link is back").url.to_string(),
-        "net://a",
-        "on the preferred node"
-    );
+    assert_eq!(dog.status().link.expect("the link is back").url.to_string(), "net://a", "on the preferred node");
     assert_eq!(dog.ask(json!({})).answer().await["action"], "resolved", "service resumes");
     let (before, frames) = (dials(), weather.frames());
     sleep(ms(CALM_MS)).await;
     assert_eq!(dials(), before, "a healthy link is kept");
-    assert!(
-        weather.frames() - frames <= 2 * (1 + CALM_MS as usize / 20_000),
-        "only the heartbeat is heard"
-    );
+    assert!(weather.frames() - frames <= 2 * (1 + CALM_MS as usize / 20_000), "only the heartbeat is heard");
 
     assert_eq!((requests.alive(), net.engine.running()), (0, 0), "no table holds a request");
     let links: u64 = nodes.iter().map(|node| node.context.monitor.status().links_open).sum();
@@ -128,30 +113,20 @@ async fn storm(dog: &Watchdog, random: &mut Rng) -> Story {
     for caller in 0..random.usize(1..40) {
         let video = random.u64(..15);
         let wait = [0, 0, 40, 900, 6000, 20_000][video as usize % 6];
-        let url = format!(
-            "https://video.example/{video}?wait={wait}&{}",
-            ["log", "refuse", "", "", ""][video as usize % 5]
-        );
-        let allowed = *random
-            .choice(&[None, None, Some(400), Some(3000), Some(27_000), Some(200_000)])
-            .unwrap();
-        let deadline =
-            allowed.map_or(15_000, |allowed: u64| (allowed - (allowed / 2).min(500)).min(90_000));
+        let url =
+            format!("https://video.example/{video}?wait={wait}&{}", ["log", "refuse", "", "", ""][video as usize % 5]);
+        let allowed = *random.choice(&[None, None, Some(400), Some(3000), Some(27_000), Some(200_000)]).unwrap();
+        let deadline = allowed.map_or(15_000, |allowed: u64| (allowed - (allowed / 2).min(500)).min(90_000));
         let patience = if random.u8(..5) == 0 { random.u64(..3000) } else { u64::from(u32::MAX) };
         // Callers may well pick the same id.
-        let request = request(
-            json!({"id": (caller % 7).to_string(), "url": url, "wrapper_deadline_ms": allowed}),
-        );
+        let request = request(json!({"id": (caller % 7).to_string(), "url": url, "wrapper_deadline_ms": allowed}));
         let (desk, arrival) = (dog.desk.clone(), random.u64(..STORM_MS / 500) * 500);
         callers.spawn(async move {
             sleep(ms(arrival)).await;
-            let answer =
-                timeout(ms(patience), desk.answer(meshdog::Message::parse(request.to_string())))
-                    .await;
+            let answer = timeout(ms(patience), desk.answer(meshdog::Message::parse(request.to_string()))).await;
             assert!(start.elapsed() <= ms(arrival + deadline), "{request} was kept waiting");
-            let outcome = answer.map_or("hung up".into(), |answer| {
-                check(&request, answer.expect("there is an answer"))
-            });
+            let outcome =
+                answer.map_or("hung up".into(), |answer| check(&request, answer.expect("there is an answer")));
             (start.elapsed().as_millis(), outcome)
         });
     }
@@ -165,10 +140,7 @@ fn check(request: &Value, answer: meshdog::Message) -> String {
         assert_eq!(answer["url"], resolved(request)["url"], "the URL is the caller's own");
         return "resolved".into();
     }
-    assert!(
-        answer["action"] == "fallback_native" && answer["reason"] != "internal_error",
-        "{answer}"
-    );
+    assert!(answer["action"] == "fallback_native" && answer["reason"] != "internal_error", "{answer}");
     answer["reason"].as_str().unwrap().into()
 }
 
