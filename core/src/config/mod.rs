@@ -111,7 +111,12 @@ fn check_syntax(text: &str) -> Result<()> {
     let Err(error) = Toml::from_str::<Dict>(text) else { return Ok(()) };
     let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
     let line = before.rsplit('\n').next().unwrap_or_default();
-    let hint = if line.contains('\\') { values::BACKSLASH_HINT } else { "" };
+    let hint = match text[before.len()..].chars().next() {
+        Some('\r') => "; lines must end with LF or CRLF".into(),
+        Some(odd) if !odd.is_ascii() => format!("; there is a U+{:04X} here, which needs retyping", u32::from(odd)),
+        _ if line.contains('\\') => values::BACKSLASH_HINT.into(),
+        _ => String::new(),
+    };
     let (row, column) = (before.matches('\n').count() + 1, line.chars().count() + 1);
     Err(anyhow!("line {row}, column {column}: {}{hint}", error.message().replace('\n', "; ")))
 }

@@ -95,6 +95,8 @@ async fn a_mistake_names_the_file_the_key_and_the_way_out() {
         ("node.limits.queue = 0", "node.limits.queue: invalid value"),
         (r#"state_dir = "C:\Users\me""#, "put a Windows path in 'single quotes'"),
         (r#"state_dir = "C:\temp\new""#, "put a Windows path in 'single quotes'"),
+        ("node.name =\u{a0}'pasted'", "line 1, column 12: invalid string; expected `\"`, `'`; there is a U+00A0 here"),
+        ("node.name = 'a'\r[log]", "lines must end with LF or CRLF"),
         (r"state_dir = 'C:\temp'", "is a Windows path, and this is not Windows"),
     ] {
         let ran = Home::new(config).run(&["check"]).await;
