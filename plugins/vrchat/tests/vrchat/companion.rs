@@ -252,7 +252,7 @@ mod port {
         let _running = in_background(&game);
         let dial = || TcpStream::connect(("127.0.0.1", published(&game).number)).unwrap();
         let (mut stranger, mut heard) = (dial(), Vec::new());
-        writeln!(stranger, "{}{REQUEST}", "0".repeat(48)).unwrap();
+        stranger.write_all(format!("{}{REQUEST}\n", "0".repeat(48)).as_bytes()).unwrap();
         let _reset = stranger.read_to_end(&mut heard);
         assert!(heard.len() <= 48, "it heard more than a nonce and a proof");
 
