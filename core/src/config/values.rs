@@ -24,6 +24,9 @@ pub struct NoOptions {}
 pub struct Span(pub Duration);
 
 impl Span {
+    /// The longest that config may give.
+    pub const LONGEST: Self = Self(Duration::from_hours(24 * 366));
+
     /// A span of whole seconds.
     pub const fn secs(seconds: u64) -> Self {
         Self(Duration::from_secs(seconds))
@@ -42,7 +45,7 @@ impl std::str::FromStr for Span {
         const EXAMPLE: &str = r#"write it like "500ms", "45s" or "2h""#;
         let length = humantime::parse_duration(text.trim()).map_err(|error| anyhow!("`{text}`: {error}; {EXAMPLE}"))?;
         ensure!(!length.is_zero(), "a duration must be more than zero; {EXAMPLE}");
-        ensure!(length <= Duration::from_hours(24 * 366), "`{text}` is more than a year");
+        ensure!(length <= Self::LONGEST.0, "`{text}` is more than a year");
         Ok(Self(length))
     }
 }

@@ -43,7 +43,9 @@ impl FileCache {
             Ok(entries) => entries.into_iter().for_each(|entry| store.memory.insert(entry)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => {
-                warn!("cannot read {} ({error}); starting without it", store.path.display())
+                warn!("cannot read {} ({error}); starting without it", store.path.display());
+                // What the system refuses to read it will refuse to write, and one warning says both.
+                *lock(&store.saving) = error.raw_os_error().is_some();
             }
         }
         Self(store.into())

@@ -42,9 +42,15 @@ pub struct Options {
     /// More arguments for pip, such as `--index-url` or `--pre`.
     pub pip_args: List<Secret>,
     /// The folder that holds the standalone yt-dlp and `SHA2-256SUMS`.
+    #[serde(serialize_with = "without_credentials")]
     pub ytdlp_release_url: Url,
     /// The folder that holds deno's archives and their `.sha256sum` files.
+    #[serde(serialize_with = "without_credentials")]
     pub deno_release_url: Url,
+}
+
+fn without_credentials<S: serde::Serializer>(url: &Url, serializer: S) -> Result<S::Ok, S::Error> {
+    meshdog_core::Endpoint::from(url.clone()).serialize(serializer)
 }
 
 /// One way to call yt-dlp. What it sets takes the place of the engine's own, but `args` are added.

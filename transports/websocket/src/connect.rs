@@ -42,6 +42,12 @@ impl Connector {
         self.secure(http, url).await
     }
 
+    /// Whether what is sent to `url` is encrypted or stays on this machine, even by way of a proxy.
+    pub fn is_private(&self, url: &Url) -> Result<bool> {
+        let is_local = |url: &Url| Endpoint::from(url.clone()).is_local();
+        Ok(uses_tls(url) || is_local(url) && self.proxies.for_url(url)?.is_none_or(|proxy| is_local(&proxy.url)))
+    }
+
     async fn secure(&self, http: Http, url: &Url) -> Result<Http> {
         Ok(if uses_tls(url) { Http::new(self.trust.connect(http.io, url).await?) } else { http })
     }

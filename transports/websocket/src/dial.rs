@@ -32,6 +32,8 @@ impl WebSocket {
     pub(crate) async fn upgrade(&self, endpoint: Endpoint, offer: HeaderMap) -> Result<Connection> {
         let url = upgrade_url(&endpoint);
         let mut request = self.headers_for(&url)?;
+        let may_send = !offer.contains_key(AUTHORIZATION) || self.connector.is_private(&url)?;
+        ensure!(may_send, "the token would leave this machine unencrypted; use wss://, or no proxy for this host");
         request.extend(offer);
         upgrade::request(&mut request)?;
         let (http, response) = self.get(&url, &request).await?;
@@ -66,7 +68,7 @@ impl WebSocket {
         let host = url[Position::BeforeHost..Position::AfterPort].try_into()?;
         let mut headers = HeaderMap::from_iter([(HOST, host), (USER_AGENT, HeaderValue::from_static(AGENT))]);
         let endpoint = Endpoint::from(url.clone());
-        let is_private = uses_tls(url) || endpoint.is_local();
+        let is_private = self.connector.is_private(url)?;
         if is_private {
             headers.extend(self.headers.clone());
         } else if !self.headers.is_empty() {
@@ -109,4 +111,14 @@ fn node_named_by(target: &Url, asked: &Url) -> Result<Endpoint> {
     );
     node.set_port(target.port()).ok();
     Ok(node.into())
+}
+
+#[cfg(test)]
+#[tokio::test]
+async fn a_token_for_a_local_node_is_not_sent_through_a_remote_proxy() {
+    let transport =
+        WebSocket::new(crate::Options { proxy: Some("http://proxy.invalid:1".into()), ..Default::default() });
+    let offer = HeaderMap::from_iter([(AUTHORIZATION, HeaderValue::from_static("Bearer a"))]);
+    let refused = transport.unwrap().upgrade("ws://127.0.0.9:1".parse().unwrap(), offer).await.err().unwrap();
+    assert!(refused.to_string().contains("unencrypted"), "{refused}");
 }

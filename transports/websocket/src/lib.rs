@@ -20,7 +20,7 @@ use connect::Connector;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use meshdog_core::config::{Secret, UserPath};
 use meshdog_core::protocol::MAX_MESSAGE_BYTES;
-use meshdog_core::{Connection, Endpoint, Listener, Registry, Transport, async_trait};
+use meshdog_core::{Connection, Endpoint, Listener, Registry, Role, Transport, async_trait};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::Once;
@@ -33,7 +33,10 @@ pub fn register(registry: &mut Registry) {
         "websocket",
         "WebSocket links, plain or over TLS; an http(s) URL is asked for a redirect to a node",
         &["ws", "wss", "http", "https"],
-        |options, _| WebSocket::new(options),
+        |options: Options, context| {
+            options.check_files(context.role)?;
+            WebSocket::new(options)
+        },
     );
 }
 
@@ -51,6 +54,17 @@ pub struct Options {
     pub proxy: Option<Secret>,
     /// Headers to add to each dial that is encrypted or stays on this machine.
     pub headers: BTreeMap<String, Secret>,
+}
+
+impl Options {
+    /// They are read when a link needs them, but a wrong path is better found at the start.
+    fn check_files(&self, role: Role) -> Result<()> {
+        let identity = [&self.cert_file, &self.key_file].into_iter().filter(|_| role == Role::Node);
+        for path in identity.chain([&self.ca_file]).flatten() {
+            std::fs::File::open(&**path).map_err(|error| anyhow!("cannot read {}: {error}", path.display()))?;
+        }
+        Ok(())
+    }
 }
 
 /// The transport.

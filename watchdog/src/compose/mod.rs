@@ -11,7 +11,7 @@ pub use config::Config;
 pub use node::{NodeStack, RunningNode};
 pub use watchdog::{RunningWatchdog, WatchdogStack};
 
-use meshdog_core::config::{Name, Settings};
+use meshdog_core::config::{Name, Settings, Span};
 use meshdog_core::node::{Access, Limits, Parts};
 use meshdog_core::registry::Formats;
 use meshdog_core::{Cache, Contents, Context, Dialect, Layouts, Message, Registry, ResolveCache, Result, Role, Shelf};
@@ -96,13 +96,13 @@ impl Setup {
         Ok(dialect)
     }
 
-    /// A node that admits this machine only, with the default limits.
+    /// The node as it is when embedded: it admits this machine only, and never tires of its watchdog's silence.
     fn node_parts(&self, context: Context, all_formats: &Formats) -> Result<Parts> {
         let (registry, node, link_layers) = (&self.registry, &self.config.node, &self.config.layers.link);
         Ok(Parts {
             name: node.name.clone(),
             access: Access::default(),
-            limits: Limits::default(),
+            limits: Limits { idle: Span::LONGEST, ..Limits::default() },
             upgrader: registry.link_layers("layers.link", link_layers, &context)?,
             compresses: link_layers.contains(&"compression".into()),
             formats: match &node.formats {

@@ -92,6 +92,7 @@ async fn a_mistake_names_the_file_the_key_and_the_way_out() {
         ),
         ("node.tokens = { env = 'UNSET' }", "the variable UNSET is not set"),
         ("node.admin = '0.0.0.0:7421'", "node.admin: 0.0.0.0:7421 is not a loopback address"),
+        ("plugins.websocket.ca_file = 'gone.pem'", "plugins.websocket: cannot read"),
         ("node.limits.queue = 0", "node.limits.queue: invalid value"),
         (r#"state_dir = "C:\Users\me""#, "put a Windows path in 'single quotes'"),
         (r#"state_dir = "C:\temp\new""#, "put a Windows path in 'single quotes'"),
@@ -143,7 +144,7 @@ async fn check_shows_no_secret_and_changes_nothing() {
     let home = Home::dialling(
         url,
         &format!(
-            "upstream.tokens = {{ '{url}' = 'sesame' }}\nnode.tokens = {{ file = 'tokens' }}\nprotocol.hello.pass = 'sesame'"
+            "upstream.tokens = {{ '{url}' = 'sesame' }}\nnode.tokens = {{ file = 'tokens' }}\nprotocol.hello.pass = 'sesame'\nplugins.ytdlp = {{ args = 'sesame', deno_release_url = 'https://me:sesame@a/' }}"
         ),
     );
     home.write("tokens", "sesame\n");
