@@ -31,7 +31,7 @@ pub struct Args {
 }
 
 pub async fn run(setup: &Setup, args: Args) -> Result<()> {
-    let _logs = Logs::quiet(setup.config.log)?;
+    let _logs = Logs::quiet(setup.config.log, None)?;
     let (running, dialler) = WatchdogStack::dialling(setup, "", &[args.url])?.start_undialled().await?;
     let outcome = converse(&dialler, args.style).await;
     running.stop().await;

@@ -47,15 +47,15 @@ pub async fn run(setup: &Setup, args: Args) -> Result<()> {
         .with("wrapper_deadline_ms", PATIENCE.as_millis());
 
     let spinner = ProgressBar::new_spinner()
-        .with_style(ProgressStyle::with_template("{spinner} Resolving {msg} ({elapsed})")?)
-        .with_message(host.to_owned())
+        .with_style(ProgressStyle::with_template("{spinner} Resolving {prefix} ({elapsed})  {wide_msg:.dim}")?)
+        .with_prefix(host.to_owned())
         .with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(100));
     let answer = match Call::open(&setup.config.pipe_path(), &request).await? {
         Some(call) => Message::parse(call.answer(PATIENCE).await?)?,
-        None => resolve_alone(setup, &request).await?,
+        None => resolve_alone(setup, &request, &spinner).await?,
     };
-    drop(spinner);
+    spinner.finish_and_clear();
 
     let text = |field| answer.str(field).unwrap_or_default();
     let is_resolved = answer.action() == action::RESOLVED;
@@ -67,8 +67,8 @@ pub async fn run(setup: &Setup, args: Args) -> Result<()> {
     Ok(())
 }
 
-async fn resolve_alone(setup: &Setup, request: &Message) -> Result<Message> {
-    let _logs = Logs::quiet(setup.config.log)?;
+async fn resolve_alone(setup: &Setup, request: &Message, spinner: &ProgressBar) -> Result<Message> {
+    let _logs = Logs::quiet(setup.config.log, Some(spinner.clone()))?;
     let (running, desk) = WatchdogStack::compose(setup)?.alone().start().await?;
     let answer = desk.answer(Message::parse(request.as_json())).await;
     running.stop().await;

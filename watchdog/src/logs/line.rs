@@ -4,6 +4,7 @@ use super::spool::Spool;
 use super::text::{escaped, hosts_only};
 use super::{Format, Verbosity};
 use chrono::{DateTime, Local, Utc};
+use indicatif::ProgressBar;
 use std::cell::RefCell;
 use std::fmt::{Debug, Write};
 use std::sync::Arc;
@@ -21,6 +22,8 @@ thread_local! {
 pub struct Lines {
     pub console: (Arc<Spool>, Verbosity),
     pub file: Option<(Arc<Spool>, Verbosity)>,
+    /// Shows the latest line at `info` level, where the console does not.
+    pub spinner: Option<ProgressBar>,
     pub format: Format,
     pub has_colour: bool,
 }
@@ -49,6 +52,9 @@ impl Lines {
         let console = Some(&self.console).filter(|(_, verbosity)| level <= verbosity.filter());
         let file = self.file.as_ref().filter(|(_, verbosity)| level <= verbosity.filter());
         let line = escaped(line);
+        if let Some(spinner) = self.spinner.as_ref().filter(|_| level == Level::INFO && console.is_none()) {
+            spinner.set_message(line.to_string());
+        }
         if self.format == Format::Json {
             let object =
                 serde_json::json!({"time": clock.utc, "level": level.as_str().to_lowercase(), "message": line});

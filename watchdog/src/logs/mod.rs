@@ -6,6 +6,7 @@ mod spool;
 pub mod text;
 
 use file::LogFile;
+use indicatif::ProgressBar;
 use line::Lines;
 use meshdog_core::Result;
 use meshdog_core::config::{Name, Span};
@@ -103,28 +104,29 @@ impl Logs {
             }
             report_dropped(dropped, "the disk");
         })?;
-        Self::install(config, Some((spool, config.file)))
+        Self::install(config, Some((spool, config.file)), None)
     }
 
     /// For a command that does one thing: warnings only, unless more than the usual was asked for.
-    pub fn quiet(mut config: LogConfig) -> Result<Self> {
+    /// `spinner` is told what is going on, such as an install.
+    pub fn quiet(mut config: LogConfig, spinner: Option<ProgressBar>) -> Result<Self> {
         if config.console == Verbosity::Info {
             config.console = Verbosity::Warn;
         }
-        Self::install(config, None)
+        Self::install(config, None, spinner)
     }
 
-    fn install(config: LogConfig, file: Option<(Arc<Spool>, Verbosity)>) -> Result<Self> {
+    fn install(config: LogConfig, file: Option<(Arc<Spool>, Verbosity)>, spinner: Option<ProgressBar>) -> Result<Self> {
         let console = Spool::start(|lines, dropped| {
             std::io::stderr().write_all(lines).ok();
             report_dropped(dropped, "the console");
         })?;
         let spools = file.iter().map(|(spool, _)| spool.clone()).chain([console.clone()]).collect();
-        let most = file.as_ref().map_or(config.console, |&(_, verbosity)| verbosity.max(config.console));
+        let most = file.as_ref().map_or(Verbosity::Info, |&(_, verbosity)| verbosity).max(config.console);
         let libraries = LIBRARIES.map(|library| (library, most.min(Verbosity::Warn).filter()));
         let targets = Targets::new().with_default(most.filter()).with_targets(libraries);
         let has_colour = console::colors_enabled_stderr();
-        let lines = Lines { console: (console, config.console), file, format: config.format, has_colour };
+        let lines = Lines { console: (console, config.console), file, spinner, format: config.format, has_colour };
         tracing::subscriber::set_global_default(tracing_subscriber::registry().with(lines).with(targets))?;
         Ok(Self(spools))
     }

@@ -100,7 +100,7 @@ async fn tell_watchdog(config: &Config) -> bool {
 
 async fn fetch_ytdlp(setup: &Setup, findings: &mut Findings) -> Result<()> {
     let Some(options) = ytdlp_options(setup)? else { return Ok(()) };
-    let _logs = Logs::quiet(setup.config.log)?;
+    let _logs = Logs::quiet(setup.config.log, None)?;
     match meshdog_engine_ytdlp::ensure_installed(&options, &setup.config.data_dir).await {
         Ok(report) => {
             findings.ok("yt-dlp", describe_ytdlp(&report));
