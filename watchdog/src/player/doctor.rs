@@ -1,7 +1,7 @@
 //! `doctor`: checks each link in the chain from VRChat to a node.
 
 use super::install::NOT_FOUND;
-use super::{Findings, bundled_wrapper, describe_ytdlp, is_embedded, unusual_pipe, ytdlp_options};
+use super::{Findings, bundled_wrapper, describe_ytdlp, unusual_pipe, ytdlp_options};
 use crate::compose::{Config, Setup, WatchdogStack};
 use crate::pipe::{Call, action};
 use anyhow::{Context, bail, ensure};
@@ -60,10 +60,6 @@ async fn check_pipe(pipe: &Path, findings: &mut Findings) -> bool {
 }
 
 async fn check_node(setup: &Setup, url: &Endpoint) -> Result<String> {
-    // Starting it would start its engines, which may install yt-dlp; that has a check of its own.
-    if is_embedded(url) {
-        return Ok(format!("{url} is part of the watchdog"));
-    }
     let stack = WatchdogStack::dialling(setup, "upstream.urls", std::slice::from_ref(url))?;
     let (running, dialler) = stack.start_undialled().await?;
     let link = dialler.dial(0).await.map(|session| session.info());

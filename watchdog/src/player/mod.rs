@@ -72,12 +72,9 @@ fn unusual_pipe(config: &Config) -> Option<PathBuf> {
 /// The options of the `ytdlp` engine, if the watchdog runs it.
 fn ytdlp_options(setup: &Setup) -> Result<Option<meshdog_engine_ytdlp::Options>> {
     let Config { upstream, node, .. } = &setup.config;
-    let is_used = upstream.urls.iter().any(is_embedded) && node.engines.contains(&"ytdlp".into());
+    let is_used = upstream.urls.iter().any(|url| url.scheme() == meshdog_transport_embedded::SCHEME)
+        && node.engines.contains(&"ytdlp".into());
     is_used.then(|| setup.registry.settings().section("plugins.ytdlp")).transpose()
-}
-
-fn is_embedded(url: &meshdog_core::Endpoint) -> bool {
-    url.scheme() == "embedded"
 }
 
 fn describe_ytdlp(Report { version, js_runtime, path, .. }: &Report) -> String {
