@@ -21,18 +21,19 @@ impl Codec for Cbor {
     fn decode(&self, payload: &[u8], layouts: &Layouts) -> Result<Message> {
         match ciborium::from_reader(payload) {
             Ok(row) => layouts.message(&row),
-            Err(error) => layouts.message(&ciborium::from_reader(&*null_unassigned(payload).ok_or(error)?)?),
+            Err(error) => layouts.message(&ciborium::from_reader(&*tamed(payload).ok_or(error)?)?),
         }
     }
 }
 
-/// `payload` with null for each unassigned simple value. ciborium refuses those, but RFC 8949 has them well-formed,
-/// and a slot that we skip may hold anything.
-fn null_unassigned(mut payload: &[u8]) -> Option<Vec<u8>> {
+/// `payload` without its tags and unassigned simple values. ciborium refuses the latter, and some negative bignums,
+/// but RFC 8949 has them well-formed, and a slot that we skip may hold anything.
+fn tamed(mut payload: &[u8]) -> Option<Vec<u8>> {
     let mut readable = Vec::with_capacity(payload.len());
     while !payload.is_empty() {
         let header = match Decoder::from(&mut payload).pull().ok()? {
             Header::Simple(..simple::FALSE | 32..) => Header::Simple(simple::NULL),
+            Header::Tag(_) => continue,
             header => header,
         };
         Encoder::from(&mut readable).push(header).ok()?;
@@ -82,10 +83,14 @@ mod tests {
     }
 
     #[test]
+    fn a_bignum_beyond_128_bits_is_skipped() {
+        assert_eq!(decode(&[b"\x82\x64ping\xc3\x50", &[0xff; 16]]).unwrap().action(), "ping");
+    }
+
+    #[test]
     fn deep_nesting_and_lying_lengths_are_errors() {
-        for nesting in [0x81, 0xc6] {
-            assert!(decode(&[b"\x82\x64ping", &[nesting; 100_000], b"\xf6"]).is_err());
-        }
+        assert!(decode(&[b"\x82\x64ping", &[0x81; 100_000], b"\xf6"]).is_err());
+        assert!(decode(&[b"\x82\x64ping", &[0xc6; 100_000]]).is_err());
         for claim in [b"\x9b", b"\xbb", b"\x7b", b"\x5b"] {
             assert!(decode(&[b"\x82\x64ping", claim, b"\0\0\0\xff\xff\xff\xff\xff\x01"]).is_err());
         }
