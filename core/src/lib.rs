@@ -40,7 +40,7 @@ pub use registry::Registry;
 pub use resolve_cache::{ResolveCache, Scope};
 pub use service::{Answer, Deadline, Handler, Origin, Request, Resolver, Source, Upgrade, Upgrader, lock};
 pub use session::{Dialect, Dialler, Heartbeat, OpenSession, Throttle, Upstream, node};
-pub use transport::{Connection, Duplex, Frame, FrameKind, Incoming, Link, Listener, Refused, Transport};
+pub use transport::{BadFrame, Connection, Duplex, Frame, FrameKind, Incoming, Link, Listener, Refused, Transport};
 
 pub use anyhow::{self, Error, Result};
 pub use async_trait::async_trait;

@@ -37,15 +37,32 @@ impl Frame {
     }
 }
 
-/// Both directions of a connection. Any type that is such a `Stream` and `Sink` is one.
+/// Both directions of a connection. For such a `Stream` and `Sink`, an empty `impl` will do.
 ///
 /// - Frames arrive whole and in order, with their kind and flag.
 /// - The stream ends when the peer closes. After an error the link is closed and not read again.
 /// - A frame over [`MAX_MESSAGE_BYTES`](crate::protocol::MAX_MESSAGE_BYTES) is an error, found before it is buffered.
 /// - The sink buffers a bounded amount: when the peer stops reading, `poll_ready` stays pending.
-pub trait Duplex: Stream<Item = Result<Frame>> + Sink<Frame, Error = anyhow::Error> + Send {}
+pub trait Duplex: Stream<Item = Result<Frame>> + Sink<Frame, Error = anyhow::Error> + Send {
+    /// A layer above has refused a frame. A transport that can tell its peer why does so when it is closed.
+    fn blame_peer(self: Pin<&mut Self>, _fault: BadFrame) {}
+}
 
-impl<T: Stream<Item = Result<Frame>> + Sink<Frame, Error = anyhow::Error> + Send> Duplex for T {}
+impl<Io, C> Duplex for tokio_util::codec::Framed<Io, C> where
+    Self: Stream<Item = Result<Frame>> + Sink<Frame, Error = anyhow::Error> + Send
+{
+}
+
+/// Why a link layer refused a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadFrame {
+    /// It is over the size limit.
+    #[error("a message is over 4 MiB")]
+    TooLarge,
+    /// Its payload is not what it should be.
+    #[error("a frame is not valid")]
+    Invalid,
+}
 
 /// An open connection.
 pub type Link = Pin<Box<dyn Duplex>>;

@@ -1,9 +1,9 @@
 //! The simple way to wrap a link.
 
-use crate::{Connection, Frame, Link, Result};
+use crate::{BadFrame, Connection, Duplex, Frame, Link, Result};
 use futures_util::{Sink, Stream};
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 /// Sees, and may change, each frame of one link. An error closes the link.
 pub trait FrameFilter: Send + Unpin + 'static {
@@ -26,11 +26,22 @@ struct Filtered<F> {
     filter: F,
 }
 
+impl<F: FrameFilter> Duplex for Filtered<F> {
+    fn blame_peer(mut self: Pin<&mut Self>, fault: BadFrame) {
+        self.link.as_mut().blame_peer(fault);
+    }
+}
+
 impl<F: FrameFilter> Stream for Filtered<F> {
     type Item = Result<Frame>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Self::Item>> {
-        self.link.as_mut().poll_next(cx).map(|next| next.map(|frame| self.filter.incoming(frame?)))
+        let Some(frame) = ready!(self.link.as_mut().poll_next(cx)?) else { return Poll::Ready(None) };
+        let filtered = self.filter.incoming(frame);
+        if let Err(error) = &filtered {
+            self.blame_peer(error.downcast_ref().copied().unwrap_or(BadFrame::Invalid));
+        }
+        Poll::Ready(Some(filtered))
     }
 }
 

@@ -4,7 +4,9 @@ use futures_util::{Sink, SinkExt, Stream};
 use meshdog_core::anyhow::{Context as _, anyhow, ensure};
 use meshdog_core::http::HeaderMap;
 use meshdog_core::protocol::MAX_MESSAGE_BYTES;
-use meshdog_core::{Connection, Endpoint, Error, Frame, Incoming, Link, Listener, NoOptions, Refused, Registry};
+use meshdog_core::{
+    Connection, Duplex, Endpoint, Error, Frame, Incoming, Link, Listener, NoOptions, Refused, Registry,
+};
 use meshdog_core::{Result, Transport, async_trait, lock};
 use std::net::SocketAddr;
 use std::pin::Pin;
@@ -102,6 +104,8 @@ struct End {
     outgoing: PollSender<Frame>,
     incoming: mpsc::Receiver<Frame>,
 }
+
+impl Duplex for End {}
 
 impl Stream for End {
     type Item = Result<Frame>;

@@ -3,7 +3,7 @@
 use crate::inlet::{Inlet, Violation};
 use anyhow::{Error, Result, ensure};
 use futures_util::{FutureExt, Sink, SinkExt, Stream, StreamExt};
-use meshdog_core::{Frame, FrameKind, Link};
+use meshdog_core::{BadFrame, Duplex, Frame, FrameKind, Link};
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
@@ -41,6 +41,7 @@ pub fn link(io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, early: &[u
         unflushed: false,
         reader: Waker::noop().clone(),
         close_called: false,
+        close_code: CloseCode::Normal,
         close_timer: None,
     })
 }
@@ -65,6 +66,7 @@ struct Socket<S> {
     /// The task that waits for a frame, which may not be the one that closes.
     reader: Waker,
     close_called: bool,
+    close_code: CloseCode,
     close_timer: Option<Pin<Box<Sleep>>>,
 }
 
@@ -143,6 +145,15 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
     }
 }
 
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> Duplex for Socket<S> {
+    fn blame_peer(mut self: Pin<&mut Self>, fault: BadFrame) {
+        self.close_code = match fault {
+            BadFrame::TooLarge => CloseCode::Size,
+            BadFrame::Invalid => CloseCode::Invalid,
+        };
+    }
+}
+
 impl<S: AsyncRead + AsyncWrite + Unpin> Stream for Socket<S> {
     type Item = Result<Frame>;
 
@@ -218,7 +229,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Sink<Frame> for Socket<S> {
         if self.state == State::Open {
             ready!(self.as_mut().poll_ready(cx))?;
             self.state = State::CloseSent;
-            self.send_close(CloseCode::Normal).map_err(plain)?;
+            let code = self.close_code;
+            self.send_close(code).map_err(plain)?;
         }
         if self.state == State::CloseSent {
             ready!(self.as_mut().poll_flush(cx))?;

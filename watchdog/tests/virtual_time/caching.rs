@@ -1,7 +1,8 @@
 //! Which requests share a trip or a cache entry.
 
 use crate::harness::*;
-use meshdog::{Cache, Message, NoOptions, async_trait, lock};
+use meshdog::tower::layer::layer_fn;
+use meshdog::{Cache, Message, NoOptions, Registry, Request, Resolver, async_trait, lock};
 use serde_json::{Value, json};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
@@ -81,6 +82,23 @@ async fn a_failure_of_the_original_evicts_every_answer_for_that_url() {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn an_outside_layer_that_changes_a_request_changes_what_it_shares() {
+    let cap = |mut request: Request, inner: Resolver| {
+        request.message_mut().set("maxHeight", 720);
+        inner.handle(request)
+    };
+    let layer = layer_fn(move |inner: Resolver| inner.wrap(cap));
+    let register = |registry: &mut Registry| registry.request_layer("cap", "", move |_: NoOptions, _| Ok(layer));
+    let net = Net::default();
+    let _node = net.node("a", "layers.node = []").await;
+    let dog = net.watchdog_with("layers.request = ['coalesce', 'cap', 'cache', 'reconnect']", register).await;
+    for height in [1080, 2160] {
+        assert_eq!(dog.ask(same(json!({"maxHeight": height}))).answer().await["action"], "resolved");
+    }
+    assert_eq!(lock(&net.engine.jobs).len(), 1);
+}
+
 /// Keeps nothing, and notes the seconds for which it was asked to.
 #[derive(Clone, Default)]
 struct Lifetimes(Arc<Mutex<Option<u64>>>);
@@ -102,8 +120,7 @@ impl Cache for Lifetimes {
 async fn an_answer_is_kept_for_as_long_as_it_will_play() {
     let (net, lifetimes) = (Net::default(), Lifetimes::default());
     let (mut node, cache) = (net.script("a").await, lifetimes.clone());
-    let register =
-        |registry: &mut meshdog::Registry| registry.cache("spy", "", move |_: NoOptions, _| Ok(cache.clone()));
+    let register = |registry: &mut Registry| registry.cache("spy", "", move |_: NoOptions, _| Ok(cache.clone()));
     let (dog, mut peer) = (net.watchdog_with("cache.resolves = 'spy'", register).await, node.greet(json!({})).await);
     let east = chrono::FixedOffset::east_opt(2 * 3600).unwrap();
     let after = |seconds: u64| {

@@ -1,6 +1,7 @@
 //! Decompressing, with a cap.
 
 use super::{Direction, TAIL};
+use crate::BadFrame;
 use crate::protocol::MAX_MESSAGE_BYTES;
 use anyhow::{Context, Result, ensure};
 use flate2::{Decompress, FlushDecompress, Status};
@@ -83,7 +84,7 @@ impl Stream {
             let status = self.context.decompress_vec(input, plain, FlushDecompress::Sync);
             let status = status.context("a compressed message is damaged")?;
             *input = &input[(self.context.total_in() - before.0) as usize..];
-            ensure!(plain.len() <= MAX_MESSAGE_BYTES, "a message inflates to more than 4 MiB");
+            ensure!(plain.len() <= MAX_MESSAGE_BYTES, BadFrame::TooLarge);
             if status == Status::StreamEnd || input.is_empty() && plain.len() < plain.capacity() {
                 return Ok(status == Status::StreamEnd);
             }

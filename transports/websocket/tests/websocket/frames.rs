@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 use futures_util::{FutureExt, SinkExt, StreamExt};
-use meshdog_core::{Frame, FrameKind, Link, lock};
+use meshdog_core::layers::FrameFilter;
+use meshdog_core::{BadFrame, Connection, Frame, FrameKind, Link, Result, lock};
 use meshdog_transport_websocket::{Framing, link};
 use std::collections::VecDeque;
 use std::io;
@@ -169,6 +170,30 @@ async fn a_broken_rule_is_an_error_and_the_peer_gets_its_close_code() {
     }
     let (mut client, _) = scripted([frame(FIN | TEXT, b"masked")].into(), CLIENT);
     assert!(client.next().await.unwrap().is_err());
+}
+
+struct Refusing(BadFrame);
+
+impl FrameFilter for Refusing {
+    fn outgoing(&mut self, frame: Frame) -> Result<Frame> {
+        Ok(frame)
+    }
+
+    fn incoming(&mut self, _: Frame) -> Result<Frame> {
+        Err(self.0.into())
+    }
+}
+
+#[tokio::test]
+async fn a_frame_that_a_layer_refuses_sets_the_close_code() {
+    for (fault, code) in [(BadFrame::TooLarge, 1009), (BadFrame::Invalid, 1007)] {
+        let (link, writes) = scripted([wire(FIN | TEXT, b"a", true)].into(), SERVER);
+        let connection = Connection { endpoint: "ws://a".parse().unwrap(), headers: Default::default(), link };
+        let mut link = connection.filtered(Refusing(fault)).link;
+        assert!(link.next().await.unwrap().is_err());
+        link.close().await.unwrap();
+        assert_eq!(lock(&writes).concat(), wire(CLOSE, &u16::to_be_bytes(code), false));
+    }
 }
 
 #[tokio::test]
