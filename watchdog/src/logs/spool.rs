@@ -7,7 +7,7 @@ use std::time::Duration;
 /// Lines past this are dropped and counted.
 const MAX_PENDING_BYTES: usize = 2 << 20;
 /// The pause after each write, in which lines gather without anyone having to wake the thread.
-const BATCH_INTERVAL: Duration = Duration::from_millis(10);
+const BATCH_INTERVAL: Duration = Duration::from_millis(4);
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
