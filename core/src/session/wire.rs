@@ -163,6 +163,15 @@ impl Wire {
         poll_fn(|cx| self.poll_next(cx)).await
     }
 
+    /// Like [`next`](Self::next), for a handshake, which has no use for the other events.
+    pub async fn next_message(&mut self) -> Result<Message> {
+        loop {
+            if let Event::Message(message) = self.next().await? {
+                return Ok(message);
+            }
+        }
+    }
+
     /// Writes what is queued and closes the link, without waiting long for a peer that does not read.
     pub async fn close(mut self) {
         let close = async {

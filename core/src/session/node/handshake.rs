@@ -3,7 +3,7 @@
 use super::clients::{Client, Place};
 use super::{Node, Parts};
 use crate::protocol::{BASELINE_FORMAT, SUBPROTOCOLS, VERSION, action};
-use crate::session::wire::{Event, Wire};
+use crate::session::wire::Wire;
 use crate::{Endpoint, Incoming, Message, Origin, Refused, Result, Role, Upgrade};
 use anyhow::{Context, bail};
 use http::header::SEC_WEBSOCKET_PROTOCOL;
@@ -52,17 +52,12 @@ impl Node {
         let link = self.parts.upgrader.handle(upgrade).await?.link;
         let mut wire = Wire::new(Role::Node, link, meter, self.parts.context.monitor.clone());
 
-        let (mut hello, mut early) = (Message::default(), None);
-        while subprotocol.is_some() {
-            if let Event::Message(first) = wire.next().await? {
-                match first.action() == action::CLIENT_HELLO {
-                    true => hello = first,
-                    false => early = Some(first),
-                }
-                break;
-            }
-        }
-        self.send_welcome(&mut wire, &hello, if subprotocol.is_some() { VERSION } else { 2 })?;
+        let (version, mut early) = match subprotocol {
+            Some(_) => (VERSION, Some(wire.next_message().await?)),
+            None => (2, None),
+        };
+        let hello = early.take_if(|first| first.action() == action::CLIENT_HELLO).unwrap_or_default();
+        self.send_welcome(&mut wire, &hello, version)?;
         let origin = Arc::new(Origin { address, outbox: wire.outbox(), client });
         Ok(Guest { wire, origin, early, _place: place })
     }

@@ -4,7 +4,7 @@ use super::{Peer, Upstream};
 use crate::monitor::{LinkInfo, milliseconds};
 use crate::protocol::{BASELINE_FORMAT, SUBPROTOCOLS, VERSION, action};
 use crate::registry::Formats;
-use crate::session::wire::{Event, Wire};
+use crate::session::wire::Wire;
 use crate::{Message, Result, Role, Upgrade, lock};
 use anyhow::{bail, ensure};
 use http::header::{AUTHORIZATION, SEC_WEBSOCKET_EXTENSIONS, SEC_WEBSOCKET_PROTOCOL};
@@ -115,12 +115,10 @@ impl Greeted {
 
     async fn next_welcome(&mut self) -> Result<Message> {
         loop {
-            match self.wire.next().await? {
-                Event::Message(message) => match &*message.action() {
-                    action::WELCOME | action::WELCOME_CACHED => return Ok(message),
-                    early => self.wire.complain(format_args!("dropped `{early}`, which came before the welcome")),
-                },
-                Event::Heard | Event::Drained => {}
+            let message = self.wire.next_message().await?;
+            match &*message.action() {
+                action::WELCOME | action::WELCOME_CACHED => return Ok(message),
+                early => self.wire.complain(format_args!("dropped `{early}`, which came before the welcome")),
             }
         }
     }
