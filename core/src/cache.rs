@@ -32,7 +32,7 @@ pub trait Cache: Send + Sync + 'static {
 
 /// What a cache is being built for.
 #[derive(Clone, Copy, Debug)]
-pub struct Shelf<'a> {
+pub struct CacheSpec<'a> {
     /// What it will hold.
     pub contents: Contents,
     /// The folder for its files. It may not exist yet.

@@ -1,6 +1,8 @@
 //! Additions to the protocol.
 
-use crate::{Layouts, Message, Result};
+use crate::message::{Layouts, Message};
+use crate::protocol::Role;
+use anyhow::Result;
 use tokio::sync::mpsc;
 
 /// An addition to the protocol, for both roles. Every hook defaults to doing nothing.
@@ -44,15 +46,6 @@ pub trait Extension: Send + Sync + 'static {
 
     /// In a watchdog: the last caller that waited for the request `id` has left.
     fn abandoned(&mut self, _session: &mut Session, _id: &str) {}
-}
-
-/// Which end of a link this is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// The end that dials and asks.
-    Watchdog,
-    /// The end that listens and answers.
-    Node,
 }
 
 /// What an extension can learn of its link, and do on it.
@@ -125,6 +118,13 @@ impl Outbox {
     /// Whether the link has closed.
     pub fn is_closed(&self) -> bool {
         self.0.is_closed()
+    }
+}
+
+/// Outboxes are equal if they belong to one link.
+impl PartialEq for Outbox {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.same_channel(&other.0)
     }
 }
 

@@ -1,8 +1,9 @@
 //! Counts for `status` and metrics, and the live view of the wire for `tap` and `probe`.
 
 use crate::{Answer, Endpoint, FrameKind, Message, Source, lock};
+pub use prometheus_client::metrics::{counter::Counter, gauge::Gauge};
 use serde::{Deserialize, Serialize};
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -22,6 +23,8 @@ pub struct Monitor {
     plain_bytes: AtomicU64,
     wire_bytes: AtomicU64,
     tap: broadcast::Sender<Arc<Sighting>>,
+    counters: Mutex<BTreeMap<&'static str, (&'static str, Counter)>>,
+    gauges: Mutex<BTreeMap<&'static str, (&'static str, Gauge)>>,
 }
 
 /// How many requests ended in each way. `cached` and `shared` are among `resolved` and `refused`.
@@ -117,6 +120,8 @@ impl Default for Monitor {
             plain_bytes: 0.into(),
             wire_bytes: 0.into(),
             tap: broadcast::Sender::new(TAP_BACKLOG),
+            counters: Mutex::default(),
+            gauges: Mutex::default(),
         }
     }
 }
@@ -139,6 +144,16 @@ impl Monitor {
             plain_bytes: self.plain_bytes.load(Relaxed),
             wire_bytes: self.wire_bytes.load(Relaxed),
         }
+    }
+
+    /// A plugin's counter, which `status` shows, and `/metrics` as `meshdog_NAME_total`. One name gives one counter.
+    pub fn counter(&self, name: &'static str, help: &'static str) -> Counter {
+        lock(&self.counters).entry(name).or_insert_with(|| (help, Counter::default())).1.clone()
+    }
+
+    /// Like [`counter`](Self::counter), for a number that also falls.
+    pub fn gauge(&self, name: &'static str, help: &'static str) -> Gauge {
+        lock(&self.gauges).entry(name).or_insert_with(|| (help, Gauge::default())).1.clone()
     }
 
     /// Every frame from now on. A reader that falls behind loses the oldest, and slows nothing.

@@ -18,6 +18,15 @@ pub const MAX_DEPTH: usize = 64;
 /// The most fields in a message, and the most slots read from an array.
 pub const MAX_FIELDS: usize = 512;
 
+/// Which end of a link this is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The end that dials and asks.
+    Watchdog,
+    /// The end that listens and answers.
+    Node,
+}
+
 /// The values of a message's `action` field.
 pub mod action {
     /// The watchdog's first message on a v3 link.
@@ -77,6 +86,10 @@ pub mod reason {
     pub const PROTOCOL_ERROR: &str = "protocol_error";
     /// The node answered with a URL that is not safe to open.
     pub const RESOLVED_URL_REJECTED: &str = "resolved_url_rejected";
+    /// A rule forbids the URL, so the original yt-dlp must not be run either.
+    pub const BLOCKED: &str = "blocked";
+    /// A rule leaves the URL to the original yt-dlp.
+    pub const ORIGINAL: &str = "original";
     /// This source failed to play a moment ago.
     pub const PRIOR_LOAD_FAILURE: &str = "prior_load_failure";
 }

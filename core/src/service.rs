@@ -3,12 +3,14 @@
 use crate::protocol::{action, reason};
 use crate::session::Meter;
 use crate::session::node::Client;
-use crate::{Connection, Endpoint, Incoming, Message, Outbox, Result, Role, Scope, Transport};
+use crate::sync::lock;
+use crate::video::Scope;
+use crate::{Connection, Endpoint, Incoming, Message, Outbox, Result, Role, Transport};
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 use http::HeaderMap;
 use std::any::Any;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 use tokio::time::Instant;
@@ -177,6 +179,8 @@ pub struct Answer {
     pub source: Source,
     /// Whose cache entries it belongs among: in a watchdog, those of the upstream URL that gave it.
     pub scope: Scope,
+    /// In a watchdog, the link to the node that gave it.
+    pub link: Option<Outbox>,
 }
 
 /// How an answer was come by.
@@ -192,7 +196,7 @@ pub enum Source {
 
 impl From<Message> for Answer {
     fn from(message: Message) -> Self {
-        Self { message, source: Source::Fresh, scope: Scope::default() }
+        Self { message, source: Source::Fresh, scope: Scope::default(), link: None }
     }
 }
 
@@ -266,9 +270,4 @@ impl Upgrade {
         };
         Ok(connection.filtered(self.meter))
     }
-}
-
-/// Locks `mutex`, even if a thread panicked with it: one request's bug must not stop every other.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

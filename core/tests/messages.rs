@@ -1,7 +1,9 @@
 //! `Message` against a plain map, and the address rule.
 
-use meshdog_core::policy::{bound_address, host_of};
-use meshdog_core::{Layouts, Message, Policy, TaggedRow};
+use meshdog_core::hosts::host_of;
+use meshdog_core::video::Policy;
+use meshdog_core::video::bound_address;
+use meshdog_core::{Layouts, Message, TaggedRow};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -66,7 +68,7 @@ fn private_hosts_are_known_in_every_form() {
     for (hosts, verdict) in [(private, Err("it names a private host")), (public, Ok(()))] {
         for url in hosts.split(' ').map(|host| format!("HTTP://{host}:81/a?b")) {
             assert_eq!(Policy::default().check_playable(&url), verdict, "{url}");
-            assert_eq!(Policy { allow_private_addresses: true }.check_playable(&url), Ok(()), "{url}");
+            assert_eq!(Policy::open().check_playable(&url), Ok(()), "{url}");
         }
     }
 }
@@ -83,14 +85,15 @@ fn urls_that_parsers_disagree_on_are_never_playable() {
         "http://a/\u{85}",
         "http://a\t/",
     ] {
-        assert!(Policy { allow_private_addresses: true }.check_playable(url).is_err(), "{url:?}");
+        assert!(Policy::open().check_playable(url).is_err(), "{url:?}");
     }
 }
 
 #[test]
 fn the_host_and_the_bound_address_are_found() {
     assert_eq!(host_of("https://me:pw@a.example:8?x=/@b"), Some("a.example:8"));
-    assert_eq!(bound_address("https://a/?skip=1&ip=203.0.113.7&x"), Some("203.0.113.7"));
-    assert_eq!(bound_address("https://a/expire/1/ip/2001:db8::1/id/2"), Some("2001:db8::1"));
+    assert_eq!(bound_address("https://a/?skip=1&ip=203.0.113.7&x"), "203.0.113.7".parse().ok());
+    assert_eq!(bound_address("https://a/expire/1/ip/2001:db8::1/id/2"), "2001:db8::1".parse().ok());
     assert_eq!(bound_address("https://a/clip/?zip=1&ipbits=0"), None);
+    assert_eq!(bound_address("https://a/ip/cam.m3u8?ip=lobby"), None);
 }

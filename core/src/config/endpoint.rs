@@ -1,6 +1,6 @@
 //! The URL of a node.
 
-use crate::policy::is_localhost;
+use crate::hosts::is_localhost;
 use anyhow::{Result, anyhow, ensure};
 use serde::{Deserialize, Serialize, Serializer};
 use std::fmt;

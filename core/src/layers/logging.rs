@@ -1,7 +1,7 @@
 //! Layers that only watch.
 
 use super::FrameFilter;
-use crate::policy::host_of;
+use crate::hosts::host_of;
 use crate::{Answer, Endpoint, Frame, Request, Resolver, Result, Source, Upgrade, Upgrader};
 use tower::Layer;
 use tracing::{debug, info, trace};

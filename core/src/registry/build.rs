@@ -3,7 +3,7 @@
 use super::{BoxLayer, Build, BuildCache, Entry, Kind, Registry};
 use crate::config::Name;
 use crate::extension::Prototype;
-use crate::{Cache, Codec, Companion, Context, Dialler, Endpoint, Engine, Resolver, Result, Shelf, Transport};
+use crate::{Cache, CacheSpec, Codec, Companion, Context, Dialler, Endpoint, Engine, Resolver, Result, Transport};
 use crate::{Upgrade, Upgrader};
 use anyhow::Context as _;
 use std::collections::BTreeSet;
@@ -117,8 +117,8 @@ impl Registry {
     }
 
     /// The cache called `name`.
-    pub fn cache_named(&self, key: &str, name: &Name, shelf: Shelf) -> Result<Arc<dyn Cache>> {
-        self.find_one(Kind::Cache, key, name)?.builder::<BuildCache>()?(shelf)
+    pub fn cache_named(&self, key: &str, name: &Name, spec: CacheSpec) -> Result<Arc<dyn Cache>> {
+        self.find_one(Kind::Cache, key, name)?.builder::<BuildCache>()?(spec)
     }
 
     /// The request layers called `names`, outermost first. Only a watchdog has sessions for the last to wrap.

@@ -5,9 +5,10 @@ mod build;
 pub use build::{Extensions, Format, Formats, Layers, Transports};
 
 use crate::config::Settings;
+use crate::doctor::{Finding, Inspection, Step};
 use crate::extension::Prototype;
 use crate::{Answer, Cache, Codec, Companion, Connection, Context, Dialler, Engine, Extension, Handler, Request};
-use crate::{Resolver, Result, Shelf, Transport, Upgrade, Upgrader};
+use crate::{CacheSpec, Resolver, Result, Transport, Upgrade, Upgrader};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::any::Any;
@@ -26,6 +27,8 @@ use tower::{BoxError, Layer, Service};
 pub struct Registry {
     settings: Settings,
     entries: Vec<Entry>,
+    checks: Vec<Step>,
+    installers: Vec<Step>,
 }
 
 /// The kinds of plugin.
@@ -48,6 +51,8 @@ pub enum Kind {
     Engine,
     /// A [`Companion`].
     Companion,
+    /// A gateway.
+    Gateway,
 }
 
 /// A registered plugin.
@@ -89,13 +94,13 @@ struct Entry {
 }
 
 type Build<T> = Box<dyn Fn(&Context) -> Result<T>>;
-type BuildCache = Box<dyn Fn(Shelf) -> Result<Arc<dyn Cache>>>;
+type BuildCache = Box<dyn Fn(CacheSpec) -> Result<Arc<dyn Cache>>>;
 type BoxLayer<Inner, Outer> = Box<dyn Fn(Inner) -> Outer>;
 
 impl Registry {
     /// An empty registry, whose plugins will read their options from `settings`.
     pub fn new(settings: Settings) -> Self {
-        Self { settings, entries: Vec::new() }
+        Self { settings, entries: Vec::new(), checks: Vec::new(), installers: Vec::new() }
     }
 
     /// Adds a wire format, for `upstream.accept_formats`. A node speaks every one that is registered.
@@ -135,10 +140,10 @@ impl Registry {
         &mut self,
         name: &'static str,
         summary: &'static str,
-        build: impl Fn(O, Shelf) -> Result<C> + 'static,
+        build: impl Fn(O, CacheSpec) -> Result<C> + 'static,
     ) {
         let with_options = self.with_options(name);
-        let build: BuildCache = Box::new(move |shelf| Ok(Arc::new(with_options.build(|it| build(it, shelf))?)));
+        let build: BuildCache = Box::new(move |spec| Ok(Arc::new(with_options.build(|it| build(it, spec))?)));
         self.insert::<O>(Kind::Cache, name, summary, Box::new(build));
     }
 
@@ -200,6 +205,44 @@ impl Registry {
         build: impl Fn(O, &Context) -> Result<C> + 'static,
     ) {
         self.add(Kind::Companion, name, summary, build, |it| Arc::new(it) as Arc<dyn Companion>);
+    }
+
+    /// Adds a gateway, for `node.gateway`.
+    pub fn gateway<O: Options, G: crate::video::Gateway>(
+        &mut self,
+        name: &'static str,
+        summary: &'static str,
+        build: impl Fn(O, &Context) -> Result<G> + 'static,
+    ) {
+        self.add(Kind::Gateway, name, summary, build, |it| Arc::new(it) as Arc<dyn crate::video::Gateway>);
+    }
+
+    /// Adds the check that `meshdog doctor` makes of the plugin `name`.
+    pub fn doctor<O: Options, F: Future<Output = Vec<Finding>> + 'static>(
+        &mut self,
+        name: &'static str,
+        check: impl Fn(O, Inspection) -> F + Send + Sync + 'static,
+    ) {
+        self.checks.push(Step::new(name, check));
+    }
+
+    /// Adds what `meshdog install` does for the plugin `name`.
+    pub fn installer<O: Options, F: Future<Output = Vec<Finding>> + 'static>(
+        &mut self,
+        name: &'static str,
+        install: impl Fn(O, Inspection) -> F + Send + Sync + 'static,
+    ) {
+        self.installers.push(Step::new(name, install));
+    }
+
+    /// The checks of `meshdog doctor`.
+    pub fn checks(&self) -> &[Step] {
+        &self.checks
+    }
+
+    /// The steps of `meshdog install`.
+    pub fn installers(&self) -> &[Step] {
+        &self.installers
     }
 
     /// Every plugin, in the order of registration.
@@ -277,6 +320,7 @@ impl fmt::Display for Kind {
             Self::Extension => "extension",
             Self::Engine => "engine",
             Self::Companion => "companion",
+            Self::Gateway => "gateway",
         })
     }
 }

@@ -2,12 +2,11 @@
 
 mod dialect;
 pub mod node;
-mod throttle;
 mod watchdog;
 mod wire;
 
+use crate::throttle::Throttle;
 pub use dialect::Dialect;
-pub use throttle::Throttle;
 pub(crate) use watchdog::Renegotiate;
 pub use watchdog::{Dialler, Heartbeat, OpenSession, Upstream};
 pub(crate) use wire::Meter;

@@ -8,21 +8,18 @@ pub use cache::check_cache;
 pub use codec::check_codec;
 pub use transport::{check_transport, connect};
 
-use crate::{Context, Policy, ResolveCache, Role};
+use crate::context::{ClientId, Context};
+use crate::protocol::Role;
+use crate::video::Policy;
 use std::path::Path;
 
 /// A watchdog's context for building a plugin in a test: no cache, private addresses allowed, files in `folder`.
 pub fn context(folder: &Path) -> Context {
-    Context {
-        role: Role::Watchdog,
-        state_dir: folder.join("state"),
-        data_dir: folder.join("data"),
-        policy: Policy { allow_private_addresses: true },
-        client_id: "0".repeat(32).into(),
-        resolves: ResolveCache::new(Vec::new()),
-        monitor: Default::default(),
-        refresh: Default::default(),
-        shutdown: Default::default(),
-        tasks: Default::default(),
-    }
+    let context = Context::new(Role::Watchdog, folder.join("state"), folder.join("data"));
+    context.with(Policy::open()).with(ClientId("0".repeat(32).into()))
+}
+
+/// A watchdog's dispatcher, whose action `resolve` is served by `resolver`.
+pub fn dispatcher(resolver: crate::Resolver, context: Context) -> crate::Dispatcher {
+    crate::Dispatcher::new(resolver, context)
 }

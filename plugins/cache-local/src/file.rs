@@ -1,6 +1,6 @@
 use crate::formats;
 use crate::memory::{Entry, MemoryCache};
-use meshdog_core::{Cache, Contents, Shelf, async_trait, files, lock};
+use meshdog_core::{Cache, CacheSpec, Contents, async_trait, files, lock};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
@@ -28,11 +28,11 @@ struct Store {
 
 impl FileCache {
     /// Reads the file, which blocks. A file that is missing or damaged gives an empty cache.
-    pub fn open(shelf: Shelf, max_bytes: usize) -> Self {
+    pub fn open(spec: CacheSpec, max_bytes: usize) -> Self {
         let store = Store {
             memory: MemoryCache::new(max_bytes),
-            contents: shelf.contents,
-            path: shelf.state_dir.join(formats::file_name(shelf.contents)),
+            contents: spec.contents,
+            path: spec.state_dir.join(formats::file_name(spec.contents)),
             // Room for JSON's escapes.
             max_file_bytes: 6 * max_bytes as u64,
             is_dirty: false.into(),

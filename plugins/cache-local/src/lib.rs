@@ -19,7 +19,7 @@ pub fn register(registry: &mut Registry) {
     registry.cache(
         "file",
         "A memory cache that is saved in the background, atomically",
-        |options: FileOptions, shelf| Ok(FileCache::open(shelf, bytes(options.max_mib))),
+        |options: FileOptions, spec| Ok(FileCache::open(spec, bytes(options.max_mib))),
     );
 }
 

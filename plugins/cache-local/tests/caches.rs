@@ -2,13 +2,13 @@
 
 use meshdog_cache_local::{FileCache, MemoryCache};
 use meshdog_core::testkit::check_cache;
-use meshdog_core::{Cache, Contents, Shelf};
+use meshdog_core::{Cache, CacheSpec, Contents};
 use std::fs;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 fn open(state_dir: &Path, contents: Contents) -> FileCache {
-    FileCache::open(Shelf { contents, state_dir }, 1 << 20)
+    FileCache::open(CacheSpec { contents, state_dir }, 1 << 20)
 }
 
 async fn put(cache: &dyn Cache, key: &str, value: &str) {

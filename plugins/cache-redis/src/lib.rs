@@ -19,8 +19,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 /// Adds the cache `redis`.
 pub fn register(registry: &mut Registry) {
-    registry.cache("redis", "Entries in Redis or Valkey, shared between machines", |options, shelf| {
-        RedisCache::new(options, shelf.contents)
+    registry.cache("redis", "Entries in Redis or Valkey, shared between machines", |options, spec| {
+        RedisCache::new(options, spec.contents)
     });
 }
 
@@ -59,13 +59,13 @@ pub struct RedisCache {
 impl RedisCache {
     /// Checks `options`. The first call to the cache connects.
     pub fn new(options: Options, contents: Contents) -> Result<Self> {
-        let shelf = match contents {
+        let kind = match contents {
             Contents::Welcomes => "welcomes",
             Contents::Resolves => "resolves",
             Contents::NodeResolves => "node",
         };
         Ok(Self {
-            prefix: format!("{}{shelf}:", options.prefix),
+            prefix: format!("{}{kind}:", options.prefix),
             server: Arc::new(Server::new(client(&options)?, options.timeout.0)),
             keeper: OnceLock::new(),
         })

@@ -167,9 +167,9 @@ mod with_redis {
         assert_eq!(second.get("https://secret.example/").await.as_deref(), Some(odd));
 
         let other_prefix = cache(Options { prefix: "other:".into(), ..redis.options() });
-        let other_shelf = RedisCache::new(redis.options(), Contents::Resolves).unwrap();
+        let other_cache = RedisCache::new(redis.options(), Contents::Resolves).unwrap();
         assert_eq!(other_prefix.get("https://secret.example/").await, None);
-        assert_eq!(other_shelf.get("https://secret.example/").await, None);
+        assert_eq!(other_cache.get("https://secret.example/").await, None);
 
         let name: String = redis.run("RANDOMKEY");
         assert!(name.starts_with("meshdog:node:") && !name.contains("secret"));

@@ -8,10 +8,11 @@ pub mod testkit;
 pub use expiry::expiry_of;
 pub use rule::{AddressRule, PrivateAddress};
 
+use meshdog_core::Result;
 use meshdog_core::anyhow::ensure;
 use meshdog_core::config::Secret;
 use meshdog_core::protocol::reason;
-use meshdog_core::{Outcome, Result};
+use meshdog_core::video::Outcome;
 use reqwest::{Client, ClientBuilder, Proxy};
 use url::Url;
 

@@ -1,7 +1,7 @@
 //! The rule on private addresses, at the point where names become addresses.
 
 use meshdog_core::protocol::reason;
-use meshdog_core::{Outcome, Policy};
+use meshdog_core::video::{Outcome, Policy};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use std::fmt;
 use std::net::IpAddr;
@@ -9,7 +9,7 @@ use tokio::net::lookup_host;
 use url::{Host, Url};
 
 /// Which hosts an engine may reach. As an HTTP client's resolver, it hands out allowed addresses only.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct AddressRule {
     /// The process's policy.
     pub policy: Policy,
@@ -58,7 +58,7 @@ impl AddressRule {
 
 impl Resolve for AddressRule {
     fn resolve(&self, name: Name) -> Resolving {
-        let rule = *self;
+        let rule = self.clone();
         Box::pin(async move {
             let found = lookup_host((name.as_str(), 0)).await?;
             let allowed: Vec<_> = found.filter(|it| rule.allows_address(it.ip())).collect();

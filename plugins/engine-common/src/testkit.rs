@@ -1,7 +1,8 @@
 //! A web site on loopback, and ways to read an [`Outcome`].
 
 use crate::AddressRule;
-use meshdog_core::{Job, Media, Outcome, Player, Policy, lock};
+use meshdog_core::lock;
+use meshdog_core::video::{Job, Media, Outcome, Player, Policy};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};

@@ -4,7 +4,8 @@ mod sniff;
 
 use meshdog_core::anyhow::{Context as _, bail, ensure};
 use meshdog_core::config::{Secret, Span};
-use meshdog_core::{Engine, Job, Media, Outcome, Player, Registry, Result, async_trait, tracing};
+use meshdog_core::video::{Job, Media, Outcome, Player};
+use meshdog_core::{Engine, Registry, Result, async_trait, tracing};
 use meshdog_engine_common::{AddressRule, PrivateAddress, check_proxy, expiry_of, http_client, unity_refusal};
 use reqwest::header::{CONTENT_TYPE, LOCATION, RANGE};
 use reqwest::{Client, Response, redirect};
@@ -18,7 +19,7 @@ const MAX_REDIRECTS: usize = 10;
 /// Adds the engine `direct`.
 pub fn register(registry: &mut Registry) {
     registry.engine("direct", "Answers URLs that already point at media", |options, context| {
-        Direct::new(options, context.policy.into())
+        Direct::new(options, context.policy().into())
     });
 }
 
@@ -58,7 +59,7 @@ impl Direct {
             let builder = Client::builder().pool_max_idle_per_host(0);
             let builder = builder.no_proxy().redirect(redirect::Policy::none());
             match &self.options.proxy {
-                None => http_client(builder.dns_resolver(self.rule), None),
+                None => http_client(builder.dns_resolver(self.rule.clone()), None),
                 proxy => http_client(builder, proxy.as_ref()),
             }
         };

@@ -1,8 +1,9 @@
 //! The engine against sites on loopback.
 
+use meshdog_core::Engine;
 use meshdog_core::config::Span;
 use meshdog_core::protocol::reason;
-use meshdog_core::{Engine, Job, Media, Outcome, Player, Policy};
+use meshdog_core::video::{Job, Media, Outcome, Player, Policy};
 use meshdog_engine_common::testkit::{Expect, MP4, PUBLIC, Reply, Site, strict_rule};
 use meshdog_engine_direct::{Direct, Options};
 
@@ -11,7 +12,7 @@ const MASTER: &str = "\u{feff}#EXTM3U\r\n\
     #EXT-X-STREAM-INF:RESOLUTION=1920x1080,BANDWIDTH=2\r\nb.m3u8\r\n";
 
 fn engine() -> Direct {
-    Direct::new(Options::default(), Policy { allow_private_addresses: true }.into()).unwrap()
+    Direct::new(Options::default(), Policy::open().into()).unwrap()
 }
 
 async fn site() -> Site {
@@ -85,7 +86,7 @@ async fn what_is_not_media_is_passed_on_with_the_cause() {
 async fn a_silent_site_is_passed_on_and_hung_up_on() {
     let site = site().await;
     let options = Options { timeout: Span::millis(200), ..Options::default() };
-    let engine = Direct::new(options, Policy { allow_private_addresses: true }.into()).unwrap();
+    let engine = Direct::new(options, Policy::open().into()).unwrap();
     assert!(engine.resolve(&site.job("/silent.mp4")).await.pass().contains("in time"));
     site.stalled(0).await;
 }

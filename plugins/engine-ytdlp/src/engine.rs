@@ -2,11 +2,12 @@
 
 use crate::Options;
 use crate::pool::Pool;
+use crate::reply::{Stream, Verdict};
 use crate::supply::{HOW_TO_INSTALL, Supply};
-use crate::worker::{Stream, Verdict};
 use jiff::{SignedDuration, Timestamp};
 use meshdog_core::protocol::reason;
-use meshdog_core::{Engine, Job, Media, Message, Outcome, Player, Result, async_trait};
+use meshdog_core::video::{Job, Media, Outcome, Player};
+use meshdog_core::{Engine, Message, Result, async_trait};
 use meshdog_engine_common::{AddressRule, PrivateAddress, expiry_of, unity_refusal};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};

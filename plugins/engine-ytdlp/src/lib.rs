@@ -5,15 +5,21 @@ mod folder;
 mod managed;
 mod options;
 mod pool;
+mod preferences;
 mod process;
+mod reply;
 mod supply;
 mod worker;
 
 pub use engine::Ytdlp;
 pub use options::{Config, Installer, Options};
+pub use preferences::Preferences;
 
 use managed::Progress;
-use meshdog_core::{Policy, Registry, Result};
+use meshdog_core::blocking;
+use meshdog_core::doctor::{Finding, Inspection};
+use meshdog_core::video::Policy;
+use meshdog_core::{Registry, Result};
 use std::path::{Path, PathBuf};
 use supply::{Supply, with_advice};
 use worker::Worker;
@@ -21,9 +27,30 @@ use worker::Worker;
 /// Adds the engine `ytdlp`.
 pub fn register(registry: &mut Registry) {
     registry.engine("ytdlp", "Resolves pages with warm yt-dlp workers", |options, context| {
-        Ytdlp::new(options, &context.data_dir, context.policy.into())
+        Ytdlp::new(options, &context.data_dir, context.policy().into())
+    });
+    registry.doctor("ytdlp", async |options: Options, inspection: Inspection| {
+        if !inspection.is_in_use {
+            return vec![Finding::ok(TOPIC, "this config needs none on this machine")];
+        }
+        match inspect(&options, &inspection.context.data_dir).await {
+            Ok(report) => report.findings(Finding::failure),
+            Err(error) => vec![Finding::failure(TOPIC, error)],
+        }
+    });
+    registry.installer("ytdlp", async |options: Options, inspection: Inspection| {
+        if !inspection.is_in_use {
+            return Vec::new();
+        }
+        match ensure_installed(&options, &inspection.context.data_dir).await {
+            Ok(report) => report.findings(Finding::note),
+            Err(error) if options.manage => vec![Finding::failure(TOPIC, error)],
+            Err(error) => vec![Finding::note(TOPIC, error)],
+        }
     });
 }
+
+const TOPIC: &str = "yt-dlp";
 
 /// A yt-dlp that has just been seen to start as a worker.
 #[derive(Clone, Debug)]
@@ -41,6 +68,12 @@ pub struct Report {
 }
 
 impl Report {
+    fn findings(self, problem: fn(&'static str, String) -> Finding) -> Vec<Finding> {
+        let runtime = self.js_runtime.as_deref().unwrap_or("no JavaScript runtime");
+        let found = Finding::ok(TOPIC, format!("{} with {runtime}, at {}", self.version, self.path.display()));
+        [found].into_iter().chain(self.problems.into_iter().map(|text| problem(TOPIC, text))).collect()
+    }
+
     fn of(worker: &Worker) -> Self {
         let worker::Greeting { version, js_runtime, mut problems, .. } = worker.greeting.clone();
         if js_runtime.is_none() && problems.is_empty() {
@@ -77,9 +110,4 @@ pub async fn ensure_installed(options: &Options, data_dir: &Path) -> Result<Repo
         }
         (Err(error), Err(_)) => Err(error),
     }
-}
-
-/// Runs `work` off the runtime.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await?
 }

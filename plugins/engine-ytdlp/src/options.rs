@@ -1,5 +1,6 @@
 //! `[plugins.ytdlp]`.
 
+use crate::preferences::Preferences;
 use meshdog_core::Result;
 use meshdog_core::anyhow::{Context, ensure};
 use meshdog_core::config::{List, Secret, Span, UserPath};
@@ -35,6 +36,8 @@ pub struct Options {
     pub args: List<Secret>,
     /// Variations on the four options above, tried in turn.
     pub configs: List<Config>,
+    /// Which formats to prefer.
+    pub prefer: Preferences,
     /// How a managed yt-dlp is fetched.
     pub installer: Installer,
     /// How often a managed yt-dlp is checked for a newer one.
@@ -99,6 +102,7 @@ impl Default for Options {
             proxy: None,
             args: List::default(),
             configs: List::default(),
+            prefer: Preferences::default(),
             installer: Installer::Auto,
             update_interval: Span::secs(24 * 60 * 60),
             pip_args: List::default(),

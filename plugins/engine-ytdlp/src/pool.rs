@@ -1,9 +1,11 @@
 //! Keeps as many workers as the load needs, and never fewer than one.
 
+use crate::reply::Verdict;
 use crate::supply::Supply;
-use crate::worker::{Verdict, Worker};
+use crate::worker::Worker;
+use meshdog_core::Result;
 use meshdog_core::anyhow::Context;
-use meshdog_core::{Job, Result};
+use meshdog_core::video::Job;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;

@@ -2,11 +2,14 @@
 
 use crate::folder::{self, Claimed};
 use crate::options::Invocation;
+use crate::preferences::Preferences;
 use crate::process::{Family, Lines, Process};
+use crate::reply::{self, Verdict};
 use crate::supply::Program;
 use crate::{Options, blocking};
+use meshdog_core::Result;
 use meshdog_core::anyhow::{Context, anyhow, bail};
-use meshdog_core::{Job, Result};
+use meshdog_core::video::Job;
 use meshdog_engine_common::AddressRule;
 use serde::Deserialize;
 use serde_json::json;
@@ -57,43 +60,24 @@ pub struct Greeting {
     pub problems: Vec<String>,
 }
 
-/// What one config made of a job.
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Resolved(Stream),
-    Unsupported,
-    AddressRefused,
-    OnlySegmented,
-    /// With the names of the headers.
-    HeadersRequired(String),
-    Failed(String),
-}
-
-#[derive(Deserialize)]
-pub struct Stream {
-    pub url: String,
-    pub container: Option<String>,
-    pub video_codec: Option<String>,
-    pub audio_codec: Option<String>,
-    pub protocol: Option<String>,
-    pub audio_channels: Option<u32>,
-    pub bytes_estimate: Option<u64>,
-    pub height: Option<u32>,
-    pub is_live: bool,
-}
-
 /// All that it takes to start a worker, but for the yt-dlp.
 pub struct Launcher {
     pub configs: Vec<Invocation>,
     pub rule: AddressRule,
+    preferences: Preferences,
     home: PathBuf,
     plugin: OnceCell<Arc<Claimed>>,
 }
 
 impl Launcher {
     pub fn new(options: &Options, home: &Path, rule: AddressRule) -> Result<Self> {
-        Ok(Self { configs: options.invocations()?, rule, home: home.into(), plugin: OnceCell::new() })
+        Ok(Self {
+            configs: options.invocations()?,
+            rule,
+            preferences: options.prefer.clone(),
+            home: home.into(),
+            plugin: OnceCell::new(),
+        })
     }
 
     pub async fn start(&self, program: Arc<Program>) -> Result<Worker> {
@@ -121,7 +105,7 @@ impl Launcher {
             family,
             stdin,
             stdout,
-            rule: self.rule,
+            rule: self.rule.clone(),
             program,
             greeting: Greeting::default(),
             started: Instant::now(),
@@ -133,6 +117,7 @@ impl Launcher {
         let setup = json!({
             "configs": self.configs,
             "enforce_addresses": self.rule.is_enforced(),
+            "preferences": self.preferences,
             "cache": self.home.join("cache").to_string_lossy(),
         });
         let Err(error) = timeout(START_TIMEOUT, worker.greet(setup)).await.unwrap_or_else(|late| Err(late.into()))
@@ -195,16 +180,7 @@ impl Worker {
     /// Tries one config. After an error, or if this is dropped midway, the worker is of no more use.
     pub async fn resolve(&mut self, job: &Job, config: usize) -> Result<Verdict> {
         self.jobs = self.jobs.saturating_add(1);
-        self.send(json!({
-            "config": config,
-            "url": job.url,
-            "selector": job.selector,
-            "max_height": job.max_height,
-            "protocols": job.protocols,
-            "codecs": job.codecs,
-            "max_audio_channels": job.max_audio_channels,
-        }))
-        .await?;
+        self.send(reply::question(job, config)).await?;
         loop {
             match self.receive().await? {
                 Said::Warning(text) => job.log("warning", &text),

@@ -1,4 +1,5 @@
-use meshdog_core::{Answer, Message, Policy, Request, ResolveCache, Resolver, Result, Source};
+use meshdog_core::video::{Policy, ResolveCache};
+use meshdog_core::{Answer, Message, Request, Resolver, Result, Source};
 use tower::Layer;
 
 /// Answers a repeat from the resolve cache, and puts new answers there. Refusals are never cached.

@@ -49,7 +49,7 @@ impl Feedback {
         }
         self.evictions += 1;
         let permit = self.evicting.clone().try_acquire_owned().ok()?;
-        let resolves = self.context.resolves.clone();
+        let resolves = self.context.resolves();
         self.context.tasks.spawn(async move {
             resolves.evict(&url).await;
             drop(permit);

@@ -35,7 +35,7 @@ pub async fn keep(tools: Tools, port: Option<Port>, context: &Context, stop: &Ca
         (found, keeper) = blocking(move || (keeper.tend(), keeper)).await?;
         let retry = match found {
             Ok(None) => {
-                context.refresh.send_replace(());
+                context.shared::<meshdog_core::context::Refresh>().signal();
                 break;
             }
             Ok(Some(program)) => {

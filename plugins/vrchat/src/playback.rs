@@ -3,7 +3,7 @@
 use crate::log::{Kind, Verdict};
 use futures_util::FutureExt;
 use lru::LruCache;
-use meshdog_core::policy::host_of;
+use meshdog_core::hosts::host_of;
 use meshdog_core::protocol::reason;
 use meshdog_core::{Answer, Context, Message, Outbox, Request, Resolver, Result, lock};
 use std::num::NonZeroUsize;
@@ -81,7 +81,7 @@ impl Playback {
             debug!("{host}: playing");
         } else {
             lock(&self.memory).failed_sources.put(served.source.clone(), Instant::now());
-            context.resolves.evict(&served.source).await;
+            context.resolves().evict(&served.source).await;
             let kind = verdict.kind.name();
             warn!("{host}: did not play ({kind}); for a minute the original yt-dlp will be used");
         }
@@ -90,7 +90,7 @@ impl Playback {
             .with_str("kind", verdict.kind.name())
             .with_str("timestamp", &format!("{:.3}", jiff::Timestamp::now()))
             .with("ms_since_open", verdict.since_open.as_millis() as u64)
-            .with_str("client_id", &context.client_id);
+            .with("client_id", context.get().map(|meshdog_core::context::ClientId(id)| id));
         if let Some(id) = &served.correlation_id {
             feedback.set_str("correlation_id", id);
         }

@@ -2,7 +2,7 @@
 
 use meshdog_core::anyhow::{Context as _, ensure};
 use meshdog_core::protocol::MAX_MESSAGE_BYTES;
-use meshdog_core::{Desk, Message, Result};
+use meshdog_core::{Dispatcher, Message, Result};
 use meshdog_wrapper::port::{End, Nonce, Port, Proof, random};
 use std::collections::VecDeque;
 use std::net::Ipv4Addr;
@@ -36,7 +36,7 @@ impl Listener {
     }
 
     /// Never returns. Callers that have proved themselves are answered even after it is dropped.
-    pub async fn serve(&self, desk: &Desk) {
+    pub async fn serve(&self, dispatcher: &Dispatcher) {
         let mut unproven = VecDeque::<AbortOnDropHandle<()>>::new();
         loop {
             let Ok((mut stream, _)) = self.socket.accept().await else {
@@ -47,11 +47,11 @@ impl Listener {
             if unproven.len() == MOST_UNPROVEN {
                 unproven.pop_front();
             }
-            let (port, desk) = (self.port.clone(), desk.clone());
+            let (port, dispatcher) = (self.port.clone(), dispatcher.clone());
             unproven.push_back(AbortOnDropHandle::new(tokio::spawn(async move {
                 if let Ok(Ok(())) = timeout(PATIENCE, admit(&mut stream, &port)).await {
-                    desk.context().tasks.clone().spawn(async move {
-                        if let Err(error) = answer(stream, &desk).await {
+                    dispatcher.context().tasks.clone().spawn(async move {
+                        if let Err(error) = answer(stream, &dispatcher).await {
                             debug!("a caller on the Proton port got no answer: {error:#}");
                         }
                     });
@@ -70,7 +70,7 @@ async fn admit(stream: &mut TcpStream, port: &Port) -> std::io::Result<()> {
     port.check(End::Wrapper, nonces, &proof)
 }
 
-async fn answer(stream: TcpStream, desk: &Desk) -> Result<()> {
+async fn answer(stream: TcpStream, dispatcher: &Dispatcher) -> Result<()> {
     let (mut stream, mut line) = (BufReader::new(stream), Vec::new());
     let mut bounded = (&mut stream).take(MAX_MESSAGE_BYTES as u64 + 1);
     timeout(PATIENCE, bounded.read_until(b'\n', &mut line)).await??;
@@ -79,7 +79,7 @@ async fn answer(stream: TcpStream, desk: &Desk) -> Result<()> {
     // A wrapper closes as soon as it has sent a notice, but never while it wants an answer.
     let awaits_answer = message.as_ref().is_ok_and(|it| it.action() == "resolve");
     let answer = tokio::select! {
-        answer = desk.answer(message) => answer,
+        answer = dispatcher.answer(message) => answer,
         _ = stream.read_u8(), if awaits_answer => None,
     };
     if let Some(answer) = answer {

@@ -62,6 +62,7 @@ fn is_in_use(setup: &Setup, offered_codecs: &[&str], plugin: &Plugin) -> bool {
         Kind::LinkLayer => config.layers.link.contains(&name),
         Kind::Extension => config.protocol.extensions.contains(&name),
         Kind::Engine => config.node.engines.contains(&name),
+        Kind::Gateway => true,
         Kind::Companion => config.companions.contains(&name),
     }
 }

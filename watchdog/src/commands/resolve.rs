@@ -6,7 +6,7 @@ use crate::logs::Logs;
 use crate::pipe::Call;
 use anyhow::{Context, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use meshdog_core::policy::host_of;
+use meshdog_core::hosts::host_of;
 use meshdog_core::protocol::{VERSION, action};
 use meshdog_core::{Message, Request, Result};
 use std::time::Duration;
@@ -69,8 +69,8 @@ pub async fn run(setup: &Setup, args: Args) -> Result<()> {
 
 async fn resolve_alone(setup: &Setup, request: &Message, spinner: &ProgressBar) -> Result<Message> {
     let _logs = Logs::quiet(setup.config.log, Some(spinner.clone()))?;
-    let (running, desk) = WatchdogStack::compose(setup)?.alone().start().await?;
-    let answer = desk.answer(Message::parse(request.as_json())).await;
+    let (running, dispatcher) = WatchdogStack::compose(setup)?.alone().start().await?;
+    let answer = dispatcher.answer(Message::parse(request.as_json())).await;
     running.stop().await;
     answer.context("the request got no answer")
 }

@@ -19,8 +19,8 @@ pub async fn watchdog(setup: Setup, source: &str) -> Result<()> {
     allow_many_descriptors();
     info!("meshdog {VERSION}, configured by {source}");
     info!("waiting for callers on {}", path.display());
-    let (running, desk) = stack.start().await?;
-    desk.context().tasks.spawn(pipe.serve(desk.clone()));
+    let (running, dispatcher) = stack.start().await?;
+    dispatcher.context().tasks.spawn(pipe.serve(dispatcher.clone()));
 
     stop_requests.next().await;
     info!("stopping");

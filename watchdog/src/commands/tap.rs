@@ -74,7 +74,7 @@ fn conceal(value: &mut Value) {
                     }
                     // Whole, since a URL as a caller gave it may hold spaces.
                     Value::String(url) if name == "url" => {
-                        *value = meshdog_core::policy::host_of(url).unwrap_or(Secret::HIDDEN).into()
+                        *value = meshdog_core::hosts::host_of(url).unwrap_or(Secret::HIDDEN).into()
                     }
                     _ => conceal(value),
                 }

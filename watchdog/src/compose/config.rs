@@ -3,7 +3,8 @@
 use crate::logs::LogConfig;
 use meshdog_core::config::{List, Name, Secret, Settings, Span, UserPath};
 use meshdog_core::node::Limits;
-use meshdog_core::{Endpoint, Heartbeat, Policy, Result};
+use meshdog_core::video::Policy;
+use meshdog_core::{Endpoint, Heartbeat, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;

@@ -3,7 +3,8 @@
 use meshdog_core::layers::ReconnectLayer;
 use meshdog_core::protocol::reason;
 use meshdog_core::tower::Layer;
-use meshdog_core::{Answer, Dialler, Request, Resolver, Scope};
+use meshdog_core::video::Scope;
+use meshdog_core::{Answer, Dialler, Request, Resolver};
 use std::sync::{Arc, OnceLock};
 use tracing::debug;
 

@@ -14,7 +14,13 @@ pub use watchdog::{RunningWatchdog, WatchdogStack};
 use meshdog_core::config::{Name, Settings, Span};
 use meshdog_core::node::{Access, Limits, Parts};
 use meshdog_core::registry::Formats;
-use meshdog_core::{Cache, Contents, Context, Dialect, Layouts, Message, Registry, ResolveCache, Result, Role, Shelf};
+use meshdog_core::video::ResolveCache;
+use meshdog_core::{Cache, CacheSpec, Contents, Context, Dialect, Layouts, Message, Registry, Result, Role};
+use meshdog_core::{
+    Endpoint,
+    doctor::{Finding, Inspection, Step},
+    monitor::LinkInfo,
+};
 use std::sync::Arc;
 
 /// A config that has been read, and the plugins that it can name.
@@ -44,28 +50,46 @@ impl Setup {
         Ok(offered.iter().map(|format| format.plugin).collect())
     }
 
+    /// Dials `url` as the watchdog would, and says what was agreed.
+    pub async fn reach(&self, url: &Endpoint) -> Result<LinkInfo> {
+        let stack = WatchdogStack::dialling(self, "upstream.urls", std::slice::from_ref(url))?;
+        let (running, dialler) = stack.start_undialled().await?;
+        let link = dialler.dial(0).await.map(|session| session.info());
+        running.stop().await;
+        link
+    }
+
+    /// Checks that a watchdog can be built from the config.
+    pub fn check_watchdog(&self) -> Result<()> {
+        WatchdogStack::compose(self).map(drop)
+    }
+
+    /// Runs a plugin's part in `doctor` or `install`. `is_running` says whether a watchdog is.
+    pub async fn run_step(&self, step: &Step, is_running: bool) -> Vec<Finding> {
+        let Config { upstream, node, companions, .. } = &self.config;
+        let name = Name::from(step.plugin);
+        let has_node = upstream.urls.iter().any(|url| url.scheme() == meshdog_transport_embedded::SCHEME);
+        let inspection = Inspection {
+            context: self.context(Role::Watchdog, "", ResolveCache::new(Vec::new())),
+            is_in_use: companions.contains(&name) || has_node && node.engines.contains(&name),
+            pipe: self.config.pipe_path(),
+            is_running,
+        };
+        step.run(self.registry.settings(), inspection).await
+    }
+
     /// An error about the value at `key`, which says where that was set.
     fn mistake(&self, key: &str, error: impl std::fmt::Display) -> anyhow::Error {
         self.registry.settings().mistake(key, format!("{error:#}"))
     }
 
     fn context(&self, role: Role, client_id: &str, resolves: ResolveCache) -> Context {
-        Context {
-            role,
-            state_dir: self.config.state_dir.0.clone(),
-            data_dir: self.config.data_dir.0.clone(),
-            policy: self.config.policy,
-            client_id: client_id.into(),
-            resolves,
-            monitor: Default::default(),
-            refresh: Default::default(),
-            shutdown: Default::default(),
-            tasks: Default::default(),
-        }
+        let context = Context::new(role, self.config.state_dir.0.clone(), self.config.data_dir.0.clone());
+        context.with(self.config.policy.clone()).with(meshdog_core::context::ClientId(client_id.into())).with(resolves)
     }
 
     fn cache(&self, key: &str, name: &Name, contents: Contents) -> Result<Arc<dyn Cache>> {
-        self.registry.cache_named(key, name, Shelf { contents, state_dir: &self.config.state_dir })
+        self.registry.cache_named(key, name, CacheSpec { contents, state_dir: &self.config.state_dir })
     }
 
     /// The cache `name` and, if other machines read that, one for the URLs that play only from this machine.

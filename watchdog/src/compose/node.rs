@@ -5,7 +5,8 @@ use anyhow::Context as _;
 use ipnet::IpNet;
 use meshdog_core::node::{Access, Node, Parts};
 use meshdog_core::registry::Transports;
-use meshdog_core::{Contents, Context, Endpoint, ResolveCache, Result, Role};
+use meshdog_core::video::ResolveCache;
+use meshdog_core::{Contents, Context, Endpoint, Result, Role};
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -74,7 +75,8 @@ impl RunningNode {
     /// Stops the engines and saves the cache.
     pub async fn stop(self) {
         self.context.shutdown.cancel();
-        tokio::join!(self.node.stop_engines(), self.context.resolves.flush());
+        let resolves = self.context.resolves();
+        tokio::join!(self.node.stop_engines(), resolves.flush());
     }
 }
 

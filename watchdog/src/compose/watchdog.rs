@@ -4,7 +4,8 @@ use super::identity::Identity;
 use super::{Setup, handoff};
 use meshdog_core::node::Node;
 use meshdog_core::registry::Layers;
-use meshdog_core::{Cache, Companion, Contents, Context, Desk, Dialler, Endpoint, ResolveCache, Result, Role};
+use meshdog_core::video::ResolveCache;
+use meshdog_core::{Cache, Companion, Contents, Context, Dialler, Dispatcher, Endpoint, Result, Role};
 use meshdog_core::{Transport, Upstream};
 use meshdog_transport_embedded::SCHEME as EMBEDDED;
 use std::sync::Arc;
@@ -62,9 +63,12 @@ impl WatchdogStack {
         let (mut embedded, mut handoff) = (None, None);
         if let Some(place) = urls.iter().position(|url| url.scheme() == EMBEDDED) {
             // Neither end of this side link is what `status` reports on, and it has no cache of its own.
-            let aside =
-                || Context { monitor: Default::default(), resolves: ResolveCache::new(Vec::new()), ..context.clone() };
-            let node_context = Context { resolves: context.resolves.clone(), ..aside() };
+            let aside = || {
+                let mut aside = context.clone().with(ResolveCache::new(Vec::new()));
+                aside.monitor = Default::default();
+                aside
+            };
+            let node_context = aside().with(context.resolves());
             let node = Node::new(setup.node_parts(node_context, &all_formats)?, None);
             embedded = Some((node, upstream.transports.get(&urls[place])?, urls[place].clone()));
             let alone = Upstream { urls: vec![urls[place].clone()], context: aside(), ..upstream.clone() };
@@ -88,23 +92,23 @@ impl WatchdogStack {
     }
 
     /// Starts the embedded node, the link and the companions.
-    pub async fn start(self) -> Result<(RunningWatchdog, Desk)> {
+    pub async fn start(self) -> Result<(RunningWatchdog, Dispatcher)> {
         let running = RunningWatchdog::start(self.identity, &self.dialler, self.embedded, self.welcomes).await?;
         running.embedded.iter().filter(|_| self.warms_up).for_each(|node| node.start_engines());
         let mut upstream = self.layers.over(self.dialler);
         if let Some(local) = self.handoff {
             upstream = handoff::to_embedded(upstream, local);
         }
-        let desk = Desk::new(self.layers.around(upstream), running.context.clone());
+        let dispatcher = Dispatcher::new(self.layers.around(upstream), running.context.clone());
         for (name, companion) in self.companions {
-            let desk = desk.clone();
+            let dispatcher = dispatcher.clone();
             running.context.tasks.spawn(async move {
-                if let Err(error) = companion.run(desk).await {
+                if let Err(error) = companion.run(dispatcher).await {
                     warn!("{name} has stopped: {error:#}");
                 }
             });
         }
-        Ok((running, desk))
+        Ok((running, dispatcher))
     }
 
     /// Starts the embedded node only, and leaves the dialling to the caller.
@@ -141,6 +145,7 @@ impl RunningWatchdog {
         self.context.tasks.close();
         tokio::time::timeout(GRACE, self.context.tasks.wait()).await.ok();
         let stop_engines = futures_util::future::OptionFuture::from(self.embedded.as_deref().map(Node::stop_engines));
-        tokio::join!(self.context.resolves.flush(), self.welcomes.flush(), stop_engines);
+        let resolves = self.context.resolves();
+        tokio::join!(resolves.flush(), self.welcomes.flush(), stop_engines);
     }
 }

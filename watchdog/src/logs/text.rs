@@ -1,7 +1,7 @@
 //! Making outside text safe to show.
 
 use meshdog_core::ascii;
-use meshdog_core::policy::host_of;
+use meshdog_core::hosts::host_of;
 use std::borrow::Cow;
 
 /// `text` with each URL cut down to its host, since paths and queries hold what people watch and signatures.

@@ -5,7 +5,7 @@ use super::system::{Caller, Listener};
 use super::{action, tap};
 use anyhow::Context;
 use meshdog_core::protocol::{action::RESOLVE, reason};
-use meshdog_core::{Desk, Message, Result, Throttle};
+use meshdog_core::{Dispatcher, Message, Result, Throttle};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,7 +24,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(10);
 pub struct Pipe(Listener);
 
 struct Server {
-    desk: Desk,
+    dispatcher: Dispatcher,
     intake: Intake,
     waiting: Semaphore,
     /// One timer for all callers: a timer each would wake the runtime once more for every resolve.
@@ -38,10 +38,15 @@ impl Pipe {
     }
 
     /// Serves until the process begins to stop. Callers that are still owed an answer are among its tasks.
-    pub async fn serve(mut self, desk: Desk) {
-        let (shutdown, waiting) = (desk.context().shutdown.clone(), Semaphore::new(MAX_WAITING));
-        let server =
-            Arc::new(Server { desk, intake: Intake::new(), waiting, tick: Notify::new(), tick_wanted: Notify::new() });
+    pub async fn serve(mut self, dispatcher: Dispatcher) {
+        let (shutdown, waiting) = (dispatcher.context().shutdown.clone(), Semaphore::new(MAX_WAITING));
+        let server = Arc::new(Server {
+            dispatcher,
+            intake: Intake::new(),
+            waiting,
+            tick: Notify::new(),
+            tick_wanted: Notify::new(),
+        });
         let ticking = tokio::spawn(server.clone().keep_ticking());
         shutdown.run_until_cancelled(server.accept_all(&mut self.0)).await;
         server.intake.shed(usize::MAX);
@@ -54,7 +59,7 @@ impl Server {
         let mut complaints = Throttle::default();
         loop {
             match listener.accept().await {
-                Ok(caller) => drop(self.desk.context().tasks.spawn(self.clone().attend(caller))),
+                Ok(caller) => drop(self.dispatcher.context().tasks.spawn(self.clone().attend(caller))),
                 Err(error) => {
                     if complaints.allows() {
                         warn!("cannot accept a caller: {error}");
@@ -80,16 +85,16 @@ impl Server {
             Err(error) => (Err(error), None),
         };
         let place = self.waiting.try_acquire();
-        let context = self.desk.context();
+        let context = self.dispatcher.context();
         let mut answer = match request.as_ref().map(Message::action).as_deref() {
             _ if place.is_err() => refuse_crowd(request).into_json(),
             Ok(action::TAP) => return Box::pin(tap::stream(caller, context)).await,
             Ok(action::STATUS) => serde_json::to_string(&context.monitor.status()).unwrap_or_default(),
             Ok(action::REFRESH) => {
-                context.refresh.send_replace(());
+                context.shared::<meshdog_core::context::Refresh>().signal();
                 "{}".into()
             }
-            _ => match self.ask_desk(request, &mut caller).await {
+            _ => match self.dispatch(request, &mut caller).await {
                 Some(answer) => answer.into_json(),
                 None => return,
             },
@@ -98,7 +103,7 @@ impl Server {
         timeout(WRITE_TIMEOUT, caller.write_all(answer.as_bytes())).await.ok();
     }
 
-    async fn ask_desk(&self, request: Result<Message>, caller: &mut Caller) -> Option<Message> {
+    async fn dispatch(&self, request: Result<Message>, caller: &mut Caller) -> Option<Message> {
         // A notice is acted on even though its sender leaves at once.
         let awaits_answer = request.as_ref().is_ok_and(|request| request.action() == RESOLVE);
         let hung_up = async {
@@ -109,7 +114,7 @@ impl Server {
         };
         tokio::select! {
             biased;
-            answer = self.desk.answer(request) => answer,
+            answer = self.dispatcher.answer(request) => answer,
             () = hung_up, if awaits_answer => None,
         }
     }

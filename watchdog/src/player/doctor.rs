@@ -1,8 +1,8 @@
 //! `doctor`: checks each link in the chain from VRChat to a node.
 
 use super::install::NOT_FOUND;
-use super::{Findings, bundled_wrapper, describe_ytdlp, unusual_pipe, ytdlp_options};
-use crate::compose::{Config, Setup, WatchdogStack};
+use super::{Findings, bundled_wrapper, unusual_pipe};
+use crate::compose::{Config, Setup};
 use crate::pipe::{Call, action};
 use anyhow::{Context, bail, ensure};
 use futures_util::future::join_all;
@@ -14,7 +14,7 @@ use std::path::Path;
 use std::time::Duration;
 
 pub async fn run(setup: Result<Setup>, findings: &mut Findings) {
-    let setup = match setup.and_then(|setup| WatchdogStack::compose(&setup).map(drop).map(|()| setup)) {
+    let setup = match setup.and_then(|setup| setup.check_watchdog().map(|()| setup)) {
         Ok(setup) => setup,
         Err(error) => {
             return findings.fail("config", format!("{error:#}. Mend that; the other checks need it"));
@@ -31,8 +31,8 @@ pub async fn run(setup: Result<Setup>, findings: &mut Findings) {
             }
         }
     }
-    if let Err(error) = check_ytdlp(&setup, findings).await {
-        findings.fail("yt-dlp", error);
+    for step in setup.registry.checks() {
+        findings.extend(setup.run_step(step, is_running).await);
     }
     if let Err(error) = check_installs(&setup.config, is_running, findings) {
         findings.fail("VRChat", error);
@@ -60,23 +60,8 @@ async fn check_pipe(pipe: &Path, findings: &mut Findings) -> bool {
 }
 
 async fn check_node(setup: &Setup, url: &Endpoint) -> Result<String> {
-    let stack = WatchdogStack::dialling(setup, "upstream.urls", std::slice::from_ref(url))?;
-    let (running, dialler) = stack.start_undialled().await?;
-    let link = dialler.dial(0).await.map(|session| session.info());
-    running.stop().await;
-    let link = link.with_context(|| format!("cannot reach {url}"))?;
+    let link = setup.reach(url).await.with_context(|| format!("cannot reach {url}"))?;
     Ok(format!("{url} answers, with protocol v{} and {}", link.version, link.format))
-}
-
-async fn check_ytdlp(setup: &Setup, findings: &mut Findings) -> Result<()> {
-    let Some(options) = ytdlp_options(setup)? else {
-        findings.ok("yt-dlp", "this config needs none on this machine");
-        return Ok(());
-    };
-    let report = meshdog_engine_ytdlp::inspect(&options, &setup.config.data_dir).await?;
-    findings.ok("yt-dlp", describe_ytdlp(&report));
-    report.problems.iter().for_each(|problem| findings.fail("yt-dlp", problem));
-    Ok(())
 }
 
 fn check_installs(config: &Config, is_running: bool, findings: &mut Findings) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use crate::logs::text::escaped;
 use console::{StyledObject, style};
+use meshdog_core::doctor::{Finding, Severity};
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -32,6 +33,16 @@ impl Findings {
         match self.fails_on_stderr {
             true => print(io::stderr(), style("FAIL").for_stderr().red(), topic, text),
             false => print(io::stdout(), style("FAIL").red(), topic, text),
+        }
+    }
+
+    pub fn extend(&mut self, findings: Vec<Finding>) {
+        for Finding { severity, topic, text } in findings {
+            match severity {
+                Severity::Ok => self.ok(topic, text),
+                Severity::Note => self.warn(topic, text),
+                Severity::Failure => self.fail(topic, text),
+            }
         }
     }
 

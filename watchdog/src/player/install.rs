@@ -1,6 +1,6 @@
 //! `install` and `uninstall`.
 
-use super::{Findings, bundled_wrapper, describe_ytdlp, unusual_pipe, ytdlp_options};
+use super::{Findings, bundled_wrapper, unusual_pipe};
 use crate::compose::{Config, Setup};
 use crate::logs::Logs;
 use crate::pipe::{Call, action};
@@ -51,7 +51,10 @@ pub async fn install(
         }
     }
     let is_running = tell_watchdog(config).await;
-    fetch_ytdlp(setup, findings).await?;
+    let _logs = Logs::quiet(config.log, None)?;
+    for step in setup.registry.installers() {
+        findings.extend(setup.run_step(step, is_running).await);
+    }
     if is_running {
         findings.ok("watchdog", "it is running, and has been told");
     } else {
@@ -96,18 +99,4 @@ async fn tell_watchdog(config: &Config) -> bool {
         Ok(Some(call)) => call.answer(Duration::from_secs(2)).await.is_ok_and(|line| line == "{}"),
         _ => false,
     }
-}
-
-async fn fetch_ytdlp(setup: &Setup, findings: &mut Findings) -> Result<()> {
-    let Some(options) = ytdlp_options(setup)? else { return Ok(()) };
-    let _logs = Logs::quiet(setup.config.log, None)?;
-    match meshdog_engine_ytdlp::ensure_installed(&options, &setup.config.data_dir).await {
-        Ok(report) => {
-            findings.ok("yt-dlp", describe_ytdlp(&report));
-            report.problems.iter().for_each(|problem| findings.warn("yt-dlp", problem));
-        }
-        Err(error) if options.manage => findings.fail("yt-dlp", error),
-        Err(error) => findings.warn("yt-dlp", error),
-    }
-    Ok(())
 }

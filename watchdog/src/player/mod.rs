@@ -9,7 +9,6 @@ mod install;
 use crate::compose::{Config, Setup};
 use findings::Findings;
 use meshdog_core::Result;
-use meshdog_engine_ytdlp::Report;
 use meshdog_wrapper::paths;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -67,17 +66,4 @@ fn bundled_wrapper() -> Option<PathBuf> {
 /// The pipe, if a wrapper must be told of it. A game does not have the environment of the user's shell.
 fn unusual_pipe(config: &Config) -> Option<PathBuf> {
     Some(config.pipe_path()).filter(|pipe| *pipe != paths::pipe(&paths::state_dir()))
-}
-
-/// The options of the `ytdlp` engine, if the watchdog runs it.
-fn ytdlp_options(setup: &Setup) -> Result<Option<meshdog_engine_ytdlp::Options>> {
-    let Config { upstream, node, .. } = &setup.config;
-    let is_used = upstream.urls.iter().any(|url| url.scheme() == meshdog_transport_embedded::SCHEME)
-        && node.engines.contains(&"ytdlp".into());
-    is_used.then(|| setup.registry.settings().section("plugins.ytdlp")).transpose()
-}
-
-fn describe_ytdlp(Report { version, js_runtime, path, .. }: &Report) -> String {
-    let runtime = js_runtime.as_deref().unwrap_or("no JavaScript runtime");
-    format!("{version} with {runtime}, at {}", path.display())
 }

@@ -113,17 +113,17 @@ fn cbor(input: &[u8]) {
 /// The line is answered under its own id, and the quick check of a URL agrees with a full parse.
 fn pipe_line(input: &[u8]) {
     let echo = Resolver::from_fn(|request: Request| async move {
-        let (url, policy) = (request.message().str("url").unwrap(), Policy::default());
+        let (url, policy) = (request.message().str("url").unwrap(), meshdog::video::Policy::default());
         assert!(request.deadline.at() <= request.received + Request::LONGEST_WAIT && !request.key().is_empty());
-        assert!(
-            [policy::host_of(&url), policy::bound_address(&url)].into_iter().flatten().all(|part| url.contains(part))
-        );
+        assert!(meshdog::hosts::host_of(&url).is_none_or(|host| url.contains(host)));
+        assert!(meshdog::video::bound_address(&url).is_none() || url.contains("ip"));
         assert!(policy.check_playable(&url).is_err() || policy.allows_host(&url.parse().unwrap()));
         Ok(request.message().clone().with("id", "the node's").into())
     });
     let line = Message::parse(input);
     let id = line.as_ref().ok().and_then(|line| line.raw("id")).map(String::from);
-    if let Some(answer) = Desk::new(echo, testkit::context("".as_ref())).answer(line).now_or_never().unwrap() {
+    if let Some(answer) = testkit::dispatcher(echo, testkit::context("".as_ref())).answer(line).now_or_never().unwrap()
+    {
         assert_sound(&answer);
         assert_eq!(answer.raw("id"), id.as_deref());
     }

@@ -4,7 +4,8 @@
 
 use meshdog::compose::{NodeStack, RunningNode, Setup};
 use meshdog::config::Settings;
-use meshdog::{Engine, Job, Media, NoOptions, Outcome, async_trait};
+use meshdog::video::{Job, Media, Outcome};
+use meshdog::{Engine, NoOptions, async_trait};
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};

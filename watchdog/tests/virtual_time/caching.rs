@@ -78,7 +78,7 @@ async fn a_failure_of_the_original_evicts_every_answer_for_that_url() {
             dog.round_trip(&mut peer, same(json!({"player": player})), json!({})).await;
         }
         let notice = Message::parse(same(json!({"action": "wrapper_og_failed"})).to_string());
-        assert_eq!(dog.desk.answer(notice).await, None);
+        assert_eq!(dog.dispatcher.answer(notice).await, None);
     }
 }
 

@@ -89,7 +89,7 @@ async fn config_alone_gives_a_new_action_its_layout() {
     let config = "protocol.layouts.progress = ['id', 'percent']";
     let (_node, dog, mut peer) = Net::default().connected(config, json!({"negotiated_format": "msgpack"})).await;
     sleep(ms(1)).await;
-    let mut tap = dog.desk.context().monitor.tap();
+    let mut tap = dog.dispatcher.context().monitor.tap();
     peer.send_msgpack(json!(["progress", "a", 40])).await;
     let seen = tap.recv().await.unwrap();
     assert_eq!(seen.message.as_ref().unwrap().as_json(), r#"{"action":"progress","id":"a","percent":40}"#);

@@ -173,7 +173,7 @@ async fn a_request_that_would_outgrow_a_frame_is_refused_and_the_link_stays() {
 async fn a_line_that_is_no_request_gets_a_refusal_with_its_id() {
     let dog = Net::default().watchdog("").await;
     for line in ["nonsense", "{}", r#"{"action":"resolve","id":"a","url":7}"#, r#"{"action":"ping","id":"a"}"#] {
-        let answer = dog.desk.answer(Message::parse(line)).await.unwrap();
+        let answer = dog.dispatcher.answer(Message::parse(line)).await.unwrap();
         assert_eq!(answer.str("reason").unwrap(), "internal_error");
         assert_eq!(answer.id().is_some(), line.contains("id"));
     }

@@ -5,6 +5,7 @@ use meshdog::compose::{NodeStack, RunningNode, RunningWatchdog, Setup, WatchdogS
 use meshdog::config::Settings;
 use meshdog::http::{HeaderMap, HeaderName};
 use meshdog::protocol::reason;
+use meshdog::video::{Job, Media, Outcome};
 use meshdog::*;
 use meshdog_transport_embedded::Embedded;
 use serde_json::{Value, json};
@@ -125,8 +126,8 @@ impl Net {
             self.register(registry);
             register(registry);
         });
-        let (running, desk) = WatchdogStack::compose(&setup).unwrap().start().await.unwrap();
-        Watchdog { running, desk }
+        let (running, dispatcher) = WatchdogStack::compose(&setup).unwrap().start().await.unwrap();
+        Watchdog { running, dispatcher }
     }
 
     /// A real node on `net://HOST`.
@@ -165,14 +166,16 @@ impl Net {
 
 pub struct Watchdog {
     pub running: RunningWatchdog,
-    pub desk: Desk,
+    pub dispatcher: Dispatcher,
 }
 
 impl Watchdog {
     /// Asks in the background, for `request(fields)`.
     pub fn ask(&self, fields: Value) -> Call {
-        let (desk, line) = (self.desk.clone(), Message::parse(request(fields).to_string()));
-        Call(tokio::spawn(async move { serde_json::from_str(desk.answer(line).await.unwrap().as_json()).unwrap() }))
+        let (dispatcher, line) = (self.dispatcher.clone(), Message::parse(request(fields).to_string()));
+        Call(tokio::spawn(
+            async move { serde_json::from_str(dispatcher.answer(line).await.unwrap().as_json()).unwrap() },
+        ))
     }
 
     /// Asks, has `node` answer with `resolved` and `answer`'s fields, and returns what the node and the caller got.
@@ -188,7 +191,7 @@ impl Watchdog {
     }
 
     pub fn status(&self) -> monitor::Status {
-        self.desk.context().monitor.status()
+        self.dispatcher.context().monitor.status()
     }
 }
 

@@ -3,7 +3,8 @@
 use super::Parts;
 use super::job::Fields;
 use crate::protocol::reason;
-use crate::{Answer, Engine, Outcome, Policy, Request, Resolver, Result};
+use crate::video::{Outcome, Policy};
+use crate::{Answer, Engine, Request, Resolver, Result};
 use futures_util::future::OptionFuture;
 use std::sync::{Arc, Once};
 use tokio::sync::{Mutex, Semaphore, SemaphorePermit};
@@ -30,7 +31,7 @@ impl Engines {
             running: Semaphore::new(engine.concurrency().clamp(1, Semaphore::MAX_PERMITS)),
             waiting: Semaphore::new(Semaphore::MAX_PERMITS.min(parts.limits.queue.get() as usize)),
         };
-        Self { stations: parts.engines.iter().map(station).collect(), policy: parts.context.policy }
+        Self { stations: parts.engines.iter().map(station).collect(), policy: parts.context.policy() }
     }
 
     pub fn start(&self) {
@@ -63,7 +64,12 @@ impl Engines {
                 return Ok(Answer::refusal(reason::NODE_BUSY, "The node has too much to do."));
             };
             station.start();
-            match station.engine.resolve(&job).await {
+            let mut outcome = station.engine.resolve(&job).await;
+            while let Outcome::Tracks(tracks) = outcome {
+                outcome = tracks.otherwise;
+            }
+            match outcome {
+                Outcome::Tracks(_) => {}
                 Outcome::Resolved(media) => return Ok(media.into_message(station.name).into()),
                 Outcome::Refused { reason, message } => {
                     return Ok(Answer::refusal(reason, &message));

@@ -1,7 +1,8 @@
 //! Reading a `resolve` into a job.
 
+use crate::Message;
 use crate::protocol::action;
-use crate::{Job, Message, Player};
+use crate::video::{Job, Player};
 use serde::Deserialize;
 use url::Url;
 

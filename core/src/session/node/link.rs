@@ -4,9 +4,9 @@ use super::Node;
 use super::clients::Limited;
 use super::handshake::Guest;
 use super::job::Fields;
-use crate::policy::bound_address;
 use crate::protocol::{action, reason};
 use crate::session::wire::Event;
+use crate::video::bound_address;
 use crate::{Answer, Message, Request, Result};
 use anyhow::bail;
 use futures_util::future::{AbortHandle, BoxFuture, abortable};
@@ -149,8 +149,5 @@ fn rate_limited(request: &Message, limited: &Limited) -> Message {
 /// `client` is `None` on the node's own machine, from which everything that the node resolved plays.
 fn plays_from(resolved: &Message, client: Option<IpAddr>) -> bool {
     let (Some(client), Some(url)) = (client, resolved.str("url")) else { return true };
-    bound_address(&url).is_none_or(|bound| {
-        let bound = bound.to_ascii_lowercase().replace("%3a", ":").parse::<IpAddr>();
-        bound.is_ok_and(|bound| bound.is_unspecified() || bound.to_canonical() == client)
-    })
+    bound_address(&url).is_none_or(|bound| bound.to_canonical() == client)
 }

@@ -44,7 +44,7 @@ pub fn spawn(link: Greeted) -> OpenSession {
         peer: link.peer.clone(),
         info: Arc::new(link.info.clone().into()),
         outbox: link.wire.outbox(),
-        policy: context.policy,
+        policy: context.policy(),
         opened: Instant::now(),
         has_answered: false.into(),
         table: Table::new().into(),

@@ -107,7 +107,7 @@ impl Greeted {
 
         self.hello = Message::new(action::CLIENT_HELLO)
             .with("welcome_hash", self.remembered.as_ref().and_then(|welcome| welcome.str("welcome_hash")))
-            .with_str("client_id", &self.upstream.context.client_id)
+            .with("client_id", self.upstream.context.get().map(|crate::context::ClientId(id)| id))
             .with("accept_formats", if names.is_empty() { &[BASELINE_FORMAT] } else { &names[..] });
         self.upstream.dialect.extend_hello(&mut self.hello);
         self.wire.send(self.hello.clone())

@@ -13,7 +13,8 @@ use super::Dialect;
 use crate::config::Secret;
 use crate::protocol::reason;
 use crate::registry::{Formats, Transports};
-use crate::{Answer, Cache, Context, Endpoint, Request, Resolver, Result, Scope, Upgrader};
+use crate::video::Scope;
+use crate::{Answer, Cache, Context, Endpoint, Request, Resolver, Result, Upgrader};
 use anyhow::{Context as _, ensure};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -93,7 +94,7 @@ impl Dialler {
             Ok(Arc::new(Peer { endpoint: endpoint.clone(), scope, authorization, memory: Mutex::default() }))
         };
         let peers: Arc<[_]> = upstream.urls.iter().map(peer).collect::<Result<_>>()?;
-        upstream.context.resolves.set_scope(peers.first().context("there is no node to dial")?.scope.clone());
+        upstream.context.resolves().set_scope(peers.first().context("there is no node to dial")?.scope.clone());
         Ok(Self { upstream: upstream.into(), peers })
     }
 
@@ -122,7 +123,7 @@ impl Dialler {
     pub fn adopt(&self, session: Option<&OpenSession>) {
         self.context().monitor.set_link(session.map(|session| session.shared.info.clone()));
         if let Some(session) = session {
-            self.context().resolves.set_scope(session.scope());
+            self.context().resolves().set_scope(session.scope());
             info!("connected to {}", session.info().url);
         }
     }

@@ -3,7 +3,8 @@
 use super::Peer;
 use crate::monitor::LinkInfo;
 use crate::protocol::{MAX_MESSAGE_BYTES, reason};
-use crate::{Answer, Message, Outbox, Policy, Scope, lock};
+use crate::video::{Policy, Scope};
+use crate::{Answer, Message, Outbox, lock};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -94,7 +95,7 @@ impl OpenSession {
     /// Asks the node, under a new `id`. `None` means that the link dropped first.
     pub async fn resolve(&self, request: &Message) -> Option<Answer> {
         let message = self.ask(request).await?;
-        let mut answer = Answer { scope: self.scope(), ..message.into() };
+        let mut answer = Answer { scope: self.scope(), link: Some(self.outbox().clone()), ..message.into() };
         answer.message.remove("id");
         if answer.is_resolved()
             && let Err(fault) = self.shared.policy.check_playable(&answer.message.str("url").unwrap_or_default())

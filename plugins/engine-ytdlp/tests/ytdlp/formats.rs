@@ -3,7 +3,7 @@
 use crate::rig::*;
 use jiff::Timestamp;
 use meshdog_core::protocol::reason;
-use meshdog_core::{Job, Media};
+use meshdog_core::video::{Job, Media};
 use meshdog_engine_common::testkit::{Expect, Site};
 use serde_json::{Value, json};
 

@@ -2,7 +2,8 @@
 
 use crate::rig::*;
 use meshdog_core::protocol::reason;
-use meshdog_core::{Engine, Job, Media, Message};
+use meshdog_core::video::{Job, Media};
+use meshdog_core::{Engine, Message};
 use meshdog_engine_common::testkit::{Expect, MP4, Reply, Site};
 use serde_json::json;
 

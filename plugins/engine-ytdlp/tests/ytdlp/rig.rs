@@ -1,5 +1,6 @@
 use meshdog_core::config::{Settings, UserPath};
-use meshdog_core::{Engine, Job, Outbox, Outcome, Policy};
+use meshdog_core::video::{Job, Outcome, Policy};
+use meshdog_core::{Engine, Outbox};
 use meshdog_engine_common::AddressRule;
 use meshdog_engine_common::testkit::{MP4, Reply, Site};
 use meshdog_engine_ytdlp::{Options, Ytdlp, ensure_installed};
@@ -14,7 +15,7 @@ use tokio::sync::OnceCell;
 pub const VRCHAT: &str = "(mp4/best)[height<=?1080][height>=?64][width>=?64]";
 
 pub fn open_rule() -> AddressRule {
-    Policy { allow_private_addresses: true }.into()
+    Policy::open().into()
 }
 
 /// The yt-dlp on PATH, or else a managed one that all tests share.

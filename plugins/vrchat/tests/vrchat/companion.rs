@@ -1,6 +1,6 @@
 use super::*;
 use meshdog_core::config::{Name, Settings};
-use meshdog_core::{Answer, Context, Desk, Message, Registry, Request, Resolver};
+use meshdog_core::{Answer, Context, Dispatcher, Message, Registry, Request, Resolver};
 use meshdog_vrchat::testkit::{eventually, log, opening};
 use std::fs::{self, File};
 use std::io::Write;
@@ -14,7 +14,7 @@ const SHUNNED: &str = "prior_load_failure";
 
 /// The companion and the layer, in front of a resolver that answers `SOURCE` with `SOURCE.mp4`.
 struct Watchdog {
-    desk: Desk,
+    dispatcher: Dispatcher,
     companion: JoinHandle<()>,
 }
 
@@ -30,24 +30,24 @@ impl Watchdog {
             let url = format!("{}.mp4", request.message().str("url").unwrap());
             Ok(Answer::from(Message::new("resolved").with_str("url", &url)))
         });
-        let desk = Desk::new(layers.around(resolver), context);
+        let dispatcher = meshdog_core::testkit::dispatcher(layers.around(resolver), context);
         // Wine cannot delete a folder that is being watched, so the folder outlives the companion.
-        let (handed, home) = (desk.clone(), game.home.clone());
+        let (handed, home) = (dispatcher.clone(), game.home.clone());
         let companion = tokio::spawn(async move {
             let _home = home;
             companions[0].1.run(handed).await.unwrap()
         });
-        Self { desk, companion }
+        Self { dispatcher, companion }
     }
 
     fn context(&self) -> &Context {
-        self.desk.context()
+        self.dispatcher.context()
     }
 
     /// The URL that is served, or the reason for refusing.
     async fn resolve(&self, source: &str) -> String {
         let request = Message::new("resolve").with_str("id", "1").with_str("url", source);
-        let answer = self.desk.answer(Ok(request)).await.unwrap();
+        let answer = self.dispatcher.answer(Ok(request)).await.unwrap();
         answer.str("url").or(answer.str("reason")).unwrap().into()
     }
 
@@ -225,7 +225,7 @@ mod port {
         let game = Game::new();
         let (watchdog, _runtime) = in_background(&game);
         game.install().unwrap();
-        watchdog.context().refresh.send_replace(());
+        watchdog.context().shared::<meshdog_core::context::Refresh>().signal();
         let port = published(&game);
         assert!(ask(&game, REQUEST).contains("v.mp4"));
         let mode = fs::metadata(game.file("meshdog-port.txt")).unwrap().permissions().mode();

@@ -1,6 +1,7 @@
 //! Answers the size of a large video site's.
 
-use meshdog::{Engine, Job, Media, Outcome, async_trait};
+use meshdog::video::{Job, Media, Outcome};
+use meshdog::{Engine, async_trait};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// A URL of about 800 bytes that follows from `source`. A third of it is a signature, which does not compress.

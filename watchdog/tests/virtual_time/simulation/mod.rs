@@ -100,7 +100,7 @@ async fn simulate(mut random: Rng) -> Story {
     assert_eq!((requests.alive(), net.engine.running()), (0, 0), "no table holds a request");
     let links: u64 = nodes.iter().map(|node| node.context.monitor.status().links_open).sum();
     assert_eq!((dog.status().links_open, links), (1, 1), "no other link is open");
-    drop(dog.desk);
+    drop(dog.dispatcher);
     dog.running.stop().await;
     futures_util::future::join_all(nodes.iter().map(|node| node.drain())).await;
     sleep(ms(5000)).await;
@@ -120,10 +120,10 @@ async fn storm(dog: &Watchdog, random: &mut Rng) -> Story {
         let patience = if random.u8(..5) == 0 { random.u64(..3000) } else { u64::from(u32::MAX) };
         // Callers may well pick the same id.
         let request = request(json!({"id": (caller % 7).to_string(), "url": url, "wrapper_deadline_ms": allowed}));
-        let (desk, arrival) = (dog.desk.clone(), random.u64(..STORM_MS / 500) * 500);
+        let (dispatcher, arrival) = (dog.dispatcher.clone(), random.u64(..STORM_MS / 500) * 500);
         callers.spawn(async move {
             sleep(ms(arrival)).await;
-            let answer = timeout(ms(patience), desk.answer(meshdog::Message::parse(request.to_string()))).await;
+            let answer = timeout(ms(patience), dispatcher.answer(meshdog::Message::parse(request.to_string()))).await;
             assert!(start.elapsed() <= ms(arrival + deadline), "{request} was kept waiting");
             let outcome =
                 answer.map_or("hung up".into(), |answer| check(&request, answer.expect("there is an answer")));

@@ -1,6 +1,7 @@
 //! Which answers are remembered, for how long, and in what form.
 
-use crate::policy::bound_address;
+use super::policy::bound_address;
+use crate::context::Context;
 use crate::{Answer, Cache, Endpoint, Message, Request, lock};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
@@ -111,6 +112,13 @@ impl ResolveCache {
         for cache in &self.0.caches {
             cache.flush().await;
         }
+    }
+}
+
+impl Context {
+    /// The answers that the process remembers.
+    pub fn resolves(&self) -> ResolveCache {
+        self.get().cloned().unwrap_or_else(|| ResolveCache::new(Vec::new()))
     }
 }
 

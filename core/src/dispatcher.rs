@@ -1,6 +1,6 @@
 //! Where a watchdog's callers are answered, however they reached it.
 
-use crate::policy::host_of;
+use crate::hosts::host_of;
 use crate::protocol::{action, reason};
 use crate::{Answer, Context, Message, Request, Resolver, Result};
 use anyhow::{Context as _, ensure};
@@ -13,15 +13,15 @@ use tracing::debug;
 pub trait Companion: Send + Sync + 'static {
     /// Runs until there is nothing left to do, and returns promptly once [`Context::shutdown`] is cancelled.
     /// An error is logged, and the watchdog goes on.
-    async fn run(&self, desk: Desk) -> Result<()>;
+    async fn run(&self, dispatcher: Dispatcher) -> Result<()>;
 }
 
 /// Answers the lines that callers write.
 #[derive(Clone)]
-pub struct Desk(Arc<(Resolver, Context)>);
+pub struct Dispatcher(Arc<(Resolver, Context)>);
 
-impl Desk {
-    /// A desk in front of the request layers.
+impl Dispatcher {
+    /// A dispatcher in front of the request layers.
     pub fn new(resolver: Resolver, context: Context) -> Self {
         Self(Arc::new((resolver, context)))
     }
@@ -68,7 +68,7 @@ impl Desk {
         let (url, why) = (notice.str("url").unwrap_or_default(), notice.str("reason").unwrap_or_default());
         let host = host_of(&url).unwrap_or("?");
         if notice.action() == "wrapper_og_failed" {
-            self.context().resolves.evict(&url).await;
+            self.context().resolves().evict(&url).await;
             debug!("{host}: the original yt-dlp failed too: {}", notice.str("error_preview").unwrap_or_default());
         } else {
             debug!("{host}: the wrapper ran the original yt-dlp ({why})");

@@ -1,10 +1,11 @@
 //! What a node resolves URLs with.
 
+use super::job::Job;
+use super::tracks::Tracks;
+use crate::message::Message;
 use crate::protocol::action;
-use crate::{Message, Outbox};
 use async_trait::async_trait;
 use jiff::Timestamp;
-use url::Url;
 
 /// Turns a page URL into a playable one. A node offers each job to its engines in the order of its config.
 ///
@@ -25,72 +26,16 @@ pub trait Engine: Send + Sync + 'static {
     /// Adds what it knows of itself, such as a version, to a welcome.
     fn describe(&self, _welcome: &mut Message) {}
 
+    /// Whether it reaches sites through a proxy. See [`Job::is_proxied`].
+    fn uses_proxy(&self) -> bool {
+        false
+    }
+
+    /// Drops what it remembers of `url`, a source or a stream, which has failed to play.
+    fn forget(&self, _url: &str) {}
+
     /// Ends whatever `start` began.
     async fn stop(&self) {}
-}
-
-/// A checked request, with the player's defaults filled in.
-#[derive(Clone, Debug)]
-pub struct Job {
-    /// The page or stream: always http or https.
-    pub url: Url,
-    /// Who will play it.
-    pub player: Player,
-    /// The tallest picture that is wanted.
-    pub max_height: Option<u32>,
-    /// A yt-dlp format selector.
-    pub selector: Option<String>,
-    /// Which of `http`, `hls` and `dash` the player reads.
-    pub protocols: Vec<String>,
-    /// The video and audio codecs that the player reads, such as `h264` and `aac`.
-    pub codecs: Vec<String>,
-    /// The most audio channels that the player reads.
-    pub max_audio_channels: u32,
-    /// The whole request, for fields that are not listed here.
-    pub request: Message,
-    /// Where [`log`](Self::log) sends its lines.
-    pub outbox: Option<Outbox>,
-}
-
-impl Job {
-    /// A job with the defaults of `player`.
-    pub fn new(url: Url, player: Player) -> Self {
-        let (protocols, codecs, max_audio_channels) = match player {
-            Player::Avpro => ("http hls dash", "h264 h265 vp9 av1 aac opus mp3 ac3 eac3", 8),
-            Player::Unity => ("http", "h264 aac", 2),
-        };
-        let list = |names: &str| names.split(' ').map(String::from).collect();
-        Self {
-            request: Message::new(action::RESOLVE).with_str("url", url.as_str()),
-            url,
-            player,
-            max_height: None,
-            selector: None,
-            protocols: list(protocols),
-            codecs: list(codecs),
-            max_audio_channels,
-            outbox: None,
-        }
-    }
-
-    /// Tells the watchdog how the job is going, as a `resolve_log`. `level` is `info` or `warning`.
-    pub fn log(&self, level: &str, text: &str) {
-        if let Some(outbox) = &self.outbox {
-            let mut line = Message::new(action::RESOLVE_LOG);
-            line.copy_from(&self.request, "id");
-            outbox.send(line.with_str("level", level).with_str("message", text));
-        }
-    }
-}
-
-/// The video players that a request can name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Player {
-    /// AVPro Video, which reads streams as well as files.
-    Avpro,
-    /// Unity's own player, which reads plain files only.
-    Unity,
 }
 
 /// What an engine made of a job.
@@ -98,6 +43,8 @@ pub enum Player {
 pub enum Outcome {
     /// It found a stream.
     Resolved(Box<Media>),
+    /// It found something better, or something at all, that only a gateway can make playable.
+    Tracks(Box<Tracks>),
     /// The final answer is no.
     Refused {
         /// Usually one of [`reason`](crate::protocol::reason).
@@ -128,8 +75,10 @@ pub struct Media {
     pub audio_channels: Option<u32>,
     /// Its size.
     pub bytes_estimate: Option<u64>,
-    /// When the URL stops working. Caches keep it until 30 s before then.
+    /// When the URL stops working. Caches keep it until 30 s before then, or for five minutes if this is not set.
     pub expires_at: Option<Timestamp>,
+    /// When the URL begins to work. The node holds the answer until then.
+    pub available_at: Option<Timestamp>,
     /// The height of its picture.
     pub height: Option<u32>,
     /// Fields of the engine's own, added to the answer.
