@@ -1,14 +1,23 @@
-//! Where a wrapper and a watchdog find each other when nothing says otherwise.
+//! Where a wrapper and a watchdog find each other's files when nothing says otherwise.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 /// The default state folder: `LocalLow\WKVRCProxy` on Windows, elsewhere `meshdog` in the XDG state folder.
 pub fn state_dir() -> PathBuf {
     #[cfg(windows)]
-    let (base, name) = (local_low(), "WKVRCProxy");
+    return local_low().unwrap_or_default().join("WKVRCProxy");
     #[cfg(unix)]
-    let (base, name) = (dirs::state_dir().or_else(dirs::data_local_dir), "meshdog");
-    base.map_or_else(|| PathBuf::from(name), |base| base.join(name))
+    dirs::state_dir().or_else(dirs::data_local_dir).unwrap_or_default().join("meshdog")
+}
+
+/// The default data folder: `meshdog` in `AppData\Local` on Windows, elsewhere in the XDG data folder.
+pub fn data_dir() -> PathBuf {
+    #[cfg(windows)]
+    let base = known_folders::get_known_folder_path(known_folders::KnownFolder::LocalAppData);
+    #[cfg(unix)]
+    let base = dirs::data_local_dir();
+    base.unwrap_or_default().join("meshdog")
 }
 
 /// The default pipe: on Windows the name that existing wrappers dial, elsewhere a socket in the user's runtime
@@ -27,6 +36,18 @@ pub fn pipe(state_dir: &Path) -> PathBuf {
 #[cfg(windows)]
 pub fn local_low() -> Option<PathBuf> {
     known_folders::get_known_folder_path(known_folders::KnownFolder::LocalAppDataLow)
+}
+
+/// Whether `path` is under a folder named `LocalLow`, as written or once links are followed. Any low-integrity program
+/// can write there, so nothing in it may be run or obeyed.
+pub fn is_in_local_low(path: &Path) -> bool {
+    let names_it = |path: &Path| path.iter().any(|folder| folder.eq_ignore_ascii_case("LocalLow"));
+    names_it(path) || path.canonicalize().is_ok_and(|real| names_it(&real))
+}
+
+/// The path in an environment variable, unless that is unset or empty.
+pub(crate) fn from_variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 /// The file beside a wrapper that names the pipe, if that is not the default.

@@ -9,10 +9,13 @@
 //!
 //! A secret lasts only as long as its listener, so whoever holds a stale port cannot relay to a live one.
 
+use crate::paths::PORT_FILE;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
+use std::fs;
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::path::Path;
 use std::time::Duration;
 
 /// How long a wrapper waits for each step. A watchdog needs microseconds, so this is spent only on a stranger.
@@ -53,7 +56,12 @@ impl Port {
         Some(Self { number: number.parse().ok()?, secret: hex::FromHex::from_hex(secret).ok()? })
     }
 
-    /// The text of [`PORT_FILE`](crate::paths::PORT_FILE).
+    /// The port that [`PORT_FILE`] in `folder` holds.
+    pub fn published_in(folder: &Path) -> Option<Self> {
+        Self::parse(&fs::read_to_string(folder.join(PORT_FILE)).ok()?)
+    }
+
+    /// The text of [`PORT_FILE`].
     pub fn to_line(&self) -> String {
         format!("{} {}\n", self.number, hex::encode(self.secret))
     }
@@ -75,7 +83,8 @@ impl Port {
         let mut stream = TcpStream::connect_timeout(&address, STEP)?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(STEP))?;
-        let (mut nonces, mut proof) = ([random()?, Nonce::default()], Proof::default());
+        let mut nonces = [random()?, Nonce::default()];
+        let mut proof = Proof::default();
         stream.write_all(&nonces[0])?;
         // The watchdog writes both at once, so a second read would only give a stranger more time.
         let mut reply = [0; size_of::<Nonce>() + size_of::<Proof>()];

@@ -1,11 +1,11 @@
 //! How a wrapper reaches its watchdog.
 
-use crate::paths::{self, PIPE_FILE, PORT_FILE};
+use crate::paths::{self, PIPE_FILE, from_variable};
 use crate::port::Port;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fs, sync::mpsc, thread};
+use std::{fs, sync::mpsc, thread};
 
 const LONGEST_LINE: u64 = 4 << 20;
 
@@ -26,10 +26,9 @@ impl Route {
     /// The route of a wrapper in `folder`. The pipe is `MESHDOG_PIPE__PATH`, else the one that `meshdog install`
     /// noted in the folder, else the default for `MESHDOG_STATE_DIR`.
     pub fn from_env(folder: &Path) -> Self {
-        let variable = |name| env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
-        let pipe = variable("MESHDOG_PIPE__PATH")
+        let pipe = from_variable("MESHDOG_PIPE__PATH")
             .or_else(|| Self::noted_pipe(folder))
-            .unwrap_or_else(|| paths::pipe(&variable("MESHDOG_STATE_DIR").unwrap_or_else(paths::state_dir)));
+            .unwrap_or_else(|| paths::pipe(&from_variable("MESHDOG_STATE_DIR").unwrap_or_else(paths::state_dir)));
         Self { pipe, folder: folder.into() }
     }
 
@@ -59,7 +58,8 @@ impl Route {
         patience: Duration,
         exchange: impl FnOnce(Box<dyn Duplex>) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
-        let (route, (done, outcome)) = (self.clone(), mpsc::sync_channel(1));
+        let route = self.clone();
+        let (done, outcome) = mpsc::sync_channel(1);
         thread::Builder::new().spawn(move || done.send(route.connect().and_then(exchange)))?;
         outcome.recv_timeout(patience).map_err(|_| io::ErrorKind::TimedOut)?
     }
@@ -69,13 +69,6 @@ impl Route {
             Ok(pipe) => Ok(Box::new(pipe)),
             Err(error) => Ok(Box::new(Port::published_in(&self.folder).ok_or(error)?.connect()?)),
         }
-    }
-}
-
-impl Port {
-    /// The port that [`PORT_FILE`] in `folder` holds.
-    pub fn published_in(folder: &Path) -> Option<Self> {
-        Self::parse(&fs::read_to_string(folder.join(PORT_FILE)).ok()?)
     }
 }
 

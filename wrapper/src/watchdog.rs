@@ -1,6 +1,8 @@
 //! What a wrapper and its watchdog say to each other.
 
-use crate::{Call, Route, port};
+use crate::port;
+use crate::question::{Question, Wanted};
+use crate::route::Route;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
@@ -9,7 +11,8 @@ use std::time::{Duration, Instant};
 const NOTICE_PATIENCE: Duration = Duration::from_millis(500);
 
 pub enum Reply {
-    Playable(String),
+    /// What to print.
+    Output(String),
     Refused(Refusal),
 }
 
@@ -26,36 +29,46 @@ struct Answer {
     action: String,
     id: String,
     url: Option<String>,
+    json: Option<String>,
     reason: Option<String>,
     public_message: Option<String>,
 }
 
 /// `None` if there is no watchdog, or it gives no sound answer in time.
-pub fn ask(route: Route, call: &Call, patience: Duration) -> Option<Reply> {
-    let (asked, id) = (Instant::now(), hex::encode(port::random::<16>().ok()?));
-    let request = json!({
-        "action": "resolve",
-        "id": id,
-        "url": call.url,
-        "player": call.player(),
-        "maxHeight": call.max_height(),
-        "vrchat_format_arg": call.selector,
-        "wrapper_deadline_ms": patience.as_millis() as u64,
-    });
-    let line = route.ask(without_nulls(request), patience).ok()?;
+pub fn ask(route: Route, question: Question) -> Option<Reply> {
+    let asked = Instant::now();
+    let id = hex::encode(port::random::<16>().ok()?);
+    let mut request = question.fields;
+    request["action"] = json!("resolve");
+    request["id"] = json!(id);
+    request["url"] = json!(question.url);
+    request["wrapper_deadline_ms"] = json!(question.patience.as_millis() as u64);
+    let line = route.ask(without_nulls(request), question.patience).ok()?;
     let answer = serde_json::from_str(&line).ok().filter(|answer: &Answer| answer.id == id)?;
-    match &*answer.action {
-        "resolved" => answer.url.filter(|url| is_playable(url)).map(Reply::Playable),
-        "fallback_native" => Some(Reply::Refused(Refusal { route, asked, url: call.url.clone(), answer })),
+    match (&*answer.action, question.wanted) {
+        ("resolved", Wanted::Url) => answer.url.filter(|url| is_playable(url)).map(Reply::Output),
+        ("resolved", Wanted::Json) => answer.json.map(Reply::Output),
+        ("fallback_native", _) => Some(Reply::Refused(Refusal { route, asked, url: question.url, answer })),
         _ => None,
     }
 }
 
 impl Refusal {
-    /// Why the watchdog refused, on one line.
-    pub fn explanation(&self) -> Option<String> {
+    /// Whether a rule forbids the URL, to the original too.
+    pub fn is_block(&self) -> bool {
+        self.answer.reason.as_deref() == Some("blocked")
+    }
+
+    /// What the watchdog has to tell the user, on one line. Being sent to the original by a rule is no news.
+    pub fn advice(&self) -> Option<String> {
         let Answer { public_message, reason, .. } = &self.answer;
-        Some(public_message.as_ref().or(reason.as_ref())?.replace(char::is_control, " "))
+        let message = public_message.as_ref().filter(|_| reason.as_deref() != Some("original"))?;
+        Some(one_line(message)).filter(|message| !message.is_empty())
+    }
+
+    /// Why the watchdog refused, on one line.
+    pub fn explanation(&self) -> String {
+        self.advice().unwrap_or_else(|| one_line(self.answer.reason.as_deref().unwrap_or("no reason")))
     }
 
     pub fn report_fallback(&self) {
@@ -74,6 +87,10 @@ impl Refusal {
         notice["public_message"] = json!(self.answer.public_message);
         let _ = self.route.tell(without_nulls(notice), NOTICE_PATIENCE);
     }
+}
+
+fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
 
 fn without_nulls(mut message: Value) -> String {
@@ -104,15 +121,18 @@ mod tests {
         let port = Port::new(listener.local_addr().unwrap().port()).unwrap();
         std::fs::write(folder.path().join(PORT_FILE), port.to_line()).unwrap();
         let hanging = std::thread::spawn(move || {
-            let (mut stream, mut nonces) = (listener.accept().unwrap().0, [Nonce::default(); 2]);
+            let (mut stream, _) = listener.accept().unwrap();
+            let mut nonces = [Nonce::default(); 2];
             stream.read_exact(&mut nonces[0]).unwrap();
             stream.write_all(&[&nonces[1][..], &port.prove(End::Watchdog, nonces)].concat()).unwrap();
             stream.read_exact(&mut [0; 64]).unwrap();
             stream
         });
         let route = Route { pipe: folder.path().join("none"), folder: folder.path().into() };
-        let call = Call { url: "https://example.com/v".into(), selector: None };
-        assert!(ask(route, &call, Duration::from_millis(200)).is_none());
+        let patience = Duration::from_millis(200);
+        let question =
+            Question { url: "https://example.com/v".into(), wanted: Wanted::Url, fields: json!({}), patience };
+        assert!(ask(route, question).is_none());
         hanging.join().expect("the request was sent");
     }
 }

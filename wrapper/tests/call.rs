@@ -1,6 +1,6 @@
 //! The command line, as VRChat and other players write it.
 
-use meshdog_wrapper::Call;
+use meshdog_wrapper::{Call, JsonCall, are_json_options};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -69,6 +69,49 @@ fn any_other_call_is_left_to_the_original() {
         "--get-url=yes URL",
     ] {
         assert_eq!(parse(line), None, "{line}");
+    }
+}
+
+#[test]
+fn json_is_asked_for_as_mpv_and_resonite_ask() {
+    for (caller, options) in [
+        (
+            "mpv 0.35",
+            "--no-warnings -J --flat-playlist --sub-format ass/srt/best --format bv+ba --all-subs --no-playlist",
+        ),
+        ("a later mpv", "--no-warnings -J --flat-playlist --sub-format ass/srt/best --sub-langs all --write-srt"),
+        ("Resonite", "--flat-playlist -i -J -s --no-playlist"),
+        ("a later Resonite", "--js-runtimes deno -J --extractor-args youtube:player_client=default,web_safari"),
+    ] {
+        let options: Vec<_> = options.split(' ').collect();
+        let call = JsonCall::parse(&[&options[..], &["--", URL]].concat()).expect(caller);
+        assert_eq!(call.options, options, "{caller}");
+        assert!(call.url == URL && are_json_options(&call.options), "{caller}");
+    }
+    assert_eq!(
+        JsonCall::parse(&["-iJfbest", URL, "--sub-lang=en"]).unwrap().options.join(" "),
+        "-i -J -f best --sub-lang en"
+    );
+}
+
+#[test]
+fn an_option_that_a_watchdog_does_not_apply_leaves_json_to_the_original() {
+    for options in [
+        "-j",
+        "-J -g",
+        "-J --proxy=socks5://127.0.0.1:1",
+        "-J --cookies-from-browser=firefox",
+        "-J --no-check-certificate",
+        "-J --no-simulate",
+        "-J --exec=true",
+        "-J --js-runtimes deno:/bin/true",
+        "-J --extractor-args youtube:player_client=web;lang=de",
+        "-J --extractor-args generic:impersonate",
+        "-J https://example.com/second",
+    ] {
+        let options: Vec<_> = options.split(' ').collect();
+        assert_eq!(JsonCall::parse(&[&options[..], &[URL]].concat()), None, "{options:?}");
+        assert!(!are_json_options(&options), "{options:?}");
     }
 }
 

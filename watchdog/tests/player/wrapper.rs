@@ -78,7 +78,8 @@ fn it_asks_for_what_vrchat_wants_and_prints_the_url_and_one_line_feed() {
         mock.answer("{\"action\":\"resolved\",\"id\":ID,\"url\":\"https://cdn.example/é\",\"new\":[]}\r\n");
     request.as_object_mut().unwrap().remove("id");
     let expected = json!({"action": "resolve", "url": SOURCE, "player": "unity", "maxHeight": 720,
-        "vrchat_format_arg": UNITY, "wrapper_deadline_ms": 28000});
+        "vrchat_format_arg": UNITY, "wrapper_deadline_ms": 28000, "direct_only": true,
+        "vrchat": {"allows_untrusted_urls": request["vrchat"]["allows_untrusted_urls"], "instance": "unknown", "refused_hosts": []}});
     assert_eq!(request, expected);
     let Output { status, stdout, stderr } = wrapper.wait_with_output().unwrap();
     assert!(status.success() && stderr.is_empty());
@@ -90,7 +91,7 @@ fn any_other_call_reaches_the_original_unchanged_and_not_the_watchdog() {
     let home = Home::wrapped();
     let mock = Mock::beside(&home);
     let awkward = ["", "a \"b\" c\\", "%PATH% & é", "-o"];
-    for call in [&["--version"][..], &["-J", SOURCE], &["-g", "--dump-json", SOURCE], &awkward] {
+    for call in [&["--version"][..], &["-J", "--proxy", "", SOURCE], &["-g", "--dump-json", SOURCE], &awkward] {
         assert_ran_original(start(&home, call), call);
     }
     mock.listener.set_nonblocking(true).unwrap();
@@ -114,8 +115,9 @@ fn after_a_refusal_the_original_runs_and_the_watchdog_hears_how_it_went() {
     let (home, call) = (Home::wrapped(), vrchat_call(SOURCE));
     let (mock, wrapper) = (Mock::beside(&home), start(&home, &call));
     let request = mock.answer(REFUSAL);
-    let (fallback, failure) = (mock.hear().0, mock.hear().0);
-    assert_ran_original(wrapper, &call);
+    let (fallback, _) = mock.hear();
+    let (failure, _) = mock.hear();
+    assert_eq!(text(wrapper.wait_with_output().unwrap().stdout), echo(&call));
     assert_eq!(fallback["action"], "og_fallback_notify");
     assert_eq!((&fallback["rid"], &fallback["reason"]), (&request["id"], &json!("warp_down")));
     assert_eq!(failure["action"], "wrapper_og_failed");
@@ -188,7 +190,7 @@ fn it_runs_neither_a_copy_of_itself_nor_a_loop() {
 
 #[test]
 fn only_the_wrapper_bears_its_mark() {
-    assert!(!meshdog_wrapper::is_wrapper(&fs::read(crate::MESHDOG).unwrap()));
+    assert!(!meshdog_wrapper::is_wrapper(crate::MESHDOG.as_ref()));
 }
 
 #[test]

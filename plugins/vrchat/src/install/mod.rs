@@ -188,7 +188,7 @@ fn read_wrapper(path: &Path, for_windows: bool) -> Result<Vec<u8>> {
     ensure!((1..=LARGEST_STUB).contains(&size), "at {size} bytes, it is not meshdog-ytdlp");
     let program = fs::read(path)?;
     ensure!(
-        !for_windows || (is_for_windows(path)? && is_wrapper(&program)),
+        !for_windows || (is_for_windows(path)? && is_wrapper(path)),
         "VRChat needs the Windows build, meshdog-ytdlp.exe, under Proton too. \
          Put that beside meshdog, or name it with --wrapper"
     );

@@ -34,8 +34,7 @@ impl Program {
         };
         let size = file.metadata()?.len();
         if size <= LARGEST_STUB {
-            let program = read_from(&mut file, 0, size)?;
-            let is_ours = meshdog_wrapper::is_wrapper(&program) || same_bytes(path, wrapper);
+            let is_ours = meshdog_wrapper::is_wrapper(path) || same_bytes(path, wrapper);
             return Ok(if is_ours { Self::Wrapper } else { Self::Other });
         }
         let head = read_from(&mut file, 0, END_BYTES)?;
