@@ -12,6 +12,8 @@ const ABI_VERSION: u32 = 1;
 /// The sign bit of a result marks a rejection, so an address has 31 bits.
 const MAX_MEMORY_MIB: u16 = 2048;
 const MAX_TABLE_ELEMENTS: usize = 100_000;
+/// Input past this earns no fuel. The peer chooses a frame's length, and the guest runs on the link's own thread.
+const MAX_FUELLED_BYTES: usize = 256 << 10;
 const MAX_REASON_BYTES: usize = 200;
 /// Wasm memory never shrinks, so an instance that has grown by more than this is replaced. That also ends a leak.
 const MAX_GROWTH_BYTES: usize = 1 << 20;
@@ -47,12 +49,11 @@ impl Program {
             .table_elements(MAX_TABLE_ELEMENTS)
             .trap_on_grow_failure(true)
             .build();
-        let (fuel, fuel_per_byte) = (options.fuel.get().into(), options.fuel_per_byte.into());
-        Ok(Self { module, limits, fuel, fuel_per_byte })
+        Ok(Self { module, limits, fuel: options.fuel.get().into(), fuel_per_byte: options.fuel_per_byte.into() })
     }
 
     pub fn fuel_for(&self, input_bytes: usize) -> u64 {
-        self.fuel.saturating_add(self.fuel_per_byte.saturating_mul(input_bytes as u64))
+        self.fuel + self.fuel_per_byte * input_bytes.min(MAX_FUELLED_BYTES) as u64
     }
 
     /// A new instance.
@@ -112,7 +113,8 @@ impl Guest {
     pub fn convert(&mut self, direction: Direction, input: &[u8], fuel: u64) -> Result<&[u8]> {
         let result = self.call(direction, input, fuel).map_err(fault)?;
         let place = if result < 0 { !result } else { result };
-        let (start, length) = ((place >> 32) as usize, place as u32 as usize);
+        let start = (place >> 32) as usize;
+        let length = place as u32 as usize;
         let output = (self.memory.data(&self.store).get(start..))
             .and_then(|rest| rest.get(..length))
             .ok_or_else(|| fault("the guest's output is outside its memory"))?;

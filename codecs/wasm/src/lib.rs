@@ -38,7 +38,7 @@ pub struct Options {
     pub formats: BTreeMap<Name, UserPath>,
     /// About how many instructions a guest may run for one message, before `fuel_per_byte` is added.
     pub fuel: NonZeroU32,
-    /// How many more it may run for each byte of its input.
+    /// How many more it may run for each byte of its input, up to 256 KiB.
     pub fuel_per_byte: u32,
     /// The most memory that a guest may have, in MiB.
     pub memory_mib: NonZeroU16,

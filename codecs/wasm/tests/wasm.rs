@@ -1,6 +1,7 @@
 //! Guests, good and bad, loaded through config.
 
 use meshdog_core::config::Settings;
+use meshdog_core::protocol::MAX_MESSAGE_BYTES;
 use meshdog_core::testkit::{check_codec, context};
 use meshdog_core::{Codec, CodecFault, Layouts, Message, Registry, Result};
 use std::process::Command;
@@ -26,7 +27,8 @@ fn load(text: &str, options: &str) -> Result<Arc<dyn Codec>> {
 }
 
 fn round_trips(codec: &dyn Codec) -> bool {
-    let (message, layouts) = (Message::new("resolved").with("id", "a"), Layouts::default());
+    let message = Message::new("resolved").with("id", "a");
+    let layouts = Layouts::default();
     let payload = codec.encode(&message, &layouts);
     payload.and_then(|payload| codec.decode(&payload, &layouts)).is_ok_and(|read| read == message)
 }
@@ -84,6 +86,15 @@ fn a_fault_is_named_and_leaves_no_trace() {
         assert!(error.is::<CodecFault>() && error.to_string().contains(named), "{named}: {error}");
         assert!(round_trips(&*codec), "after {misbehaviour}");
     }
+}
+
+#[test]
+fn fuel_grows_with_a_frame_but_the_largest_cannot_buy_a_stall() {
+    // Enough for the guest's one pass over its input, however long, were every byte counted.
+    let codec = load(GUEST, "fuel = 1000\nfuel_per_byte = 30").unwrap();
+    let error = |length| codec.decode(&vec![b'x'; length], &Layouts::default()).unwrap_err().to_string();
+    assert!(error(200_000).contains("bad checksum"));
+    assert!(error(MAX_MESSAGE_BYTES).contains("out of fuel"));
 }
 
 #[test]
