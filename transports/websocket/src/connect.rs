@@ -1,14 +1,13 @@
 //! Opening a connection: DNS, TCP, a proxy's tunnel and TLS.
 
-use crate::head::Http;
 use crate::proxy::{self, Proxies};
-use crate::trust::Trust;
-use crate::uses_tls;
+use crate::trust::{Trust, uses_tls};
 use anyhow::{Context, Result};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use meshdog_core::Endpoint;
 use meshdog_core::config::{Secret, UserPath};
+use meshdog_http::Io;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
@@ -29,17 +28,17 @@ impl Connector {
     }
 
     /// A connection on which to send requests for `url`.
-    pub async fn connect(&self, url: &Url) -> Result<Http> {
-        let http = match self.proxies.for_url(url)? {
-            None => Http::new(open_tcp(url).await?),
+    pub async fn connect(&self, url: &Url) -> Result<Box<dyn Io>> {
+        let io = match self.proxies.for_url(url)? {
+            None => open_tcp(url).await?,
             Some(proxy) => async {
-                let to_proxy = Http::new(open_tcp(&proxy.url).await?);
+                let to_proxy = open_tcp(&proxy.url).await?;
                 proxy::tunnel(self.secure(to_proxy, &proxy.url).await?, &proxy, url).await
             }
             .await
             .with_context(|| format!("through the proxy {}", proxy.url.authority()))?,
         };
-        self.secure(http, url).await
+        self.secure(io, url).await
     }
 
     /// Whether what is sent to `url` is encrypted or stays on this machine, even by way of a proxy.
@@ -48,8 +47,8 @@ impl Connector {
         Ok(uses_tls(url) || is_local(url) && self.proxies.for_url(url)?.is_none_or(|proxy| is_local(&proxy.url)))
     }
 
-    async fn secure(&self, http: Http, url: &Url) -> Result<Http> {
-        Ok(if uses_tls(url) { Http::new(self.trust.connect(http.io, url).await?) } else { http })
+    async fn secure(&self, io: Box<dyn Io>, url: &Url) -> Result<Box<dyn Io>> {
+        Ok(if uses_tls(url) { Box::new(self.trust.connect(io, url).await?) } else { io })
     }
 }
 
@@ -70,10 +69,10 @@ pub async fn addresses(url: &Url) -> Result<Vec<SocketAddr>> {
     Ok(known.iter().map(|&address| (address, port).into()).collect())
 }
 
-async fn open_tcp(url: &Url) -> Result<TcpStream> {
+async fn open_tcp(url: &Url) -> Result<Box<dyn Io>> {
     let stream = race(alternate_families(addresses(url).await?)).await.context("cannot connect")?;
     stream.set_nodelay(true)?;
-    Ok(stream)
+    Ok(Box::new(stream))
 }
 
 /// Keeps the system's order within each family, so that a broken IPv6 route costs one head start.

@@ -1,27 +1,43 @@
 //! The client's side: discovery and the upgrade.
 
-use crate::head::{Http, Response};
-use crate::{Framing, WebSocket, link, upgrade, upgrade_url, uses_tls};
+use crate::client::{self, Reply};
+use crate::connect::Connector;
+use crate::link::link;
+use crate::reader::Framing;
+use crate::trust::uses_tls;
+use crate::upgrade;
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::header::{AUTHORIZATION, HOST, LOCATION, USER_AGENT};
-use http::{HeaderMap, HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use meshdog_core::{Connection, Endpoint};
 use percent_encoding::percent_decode_str;
+use std::sync::Once;
 use url::{Position, Url};
 
 const AGENT: &str = concat!("meshdog/", env!("CARGO_PKG_VERSION"));
 
-impl WebSocket {
+pub struct Dialler {
+    connector: Connector,
+    /// The configured headers.
+    headers: HeaderMap,
+    headers_withheld: Once,
+}
+
+impl Dialler {
+    pub fn new(connector: Connector, headers: HeaderMap) -> Self {
+        Self { connector, headers, headers_withheld: Once::new() }
+    }
+
     /// Asks an http(s) URL which node to dial.
-    pub(crate) async fn discover(&self, endpoint: &Endpoint) -> Result<Endpoint> {
+    pub async fn discover(&self, endpoint: &Endpoint) -> Result<Endpoint> {
         let asked = endpoint.url();
-        let (_, response) = self.get(asked, &self.headers_for(asked)?).await?;
-        let location = response.headers.get(LOCATION).filter(|_| response.status.is_redirection());
+        let response = self.get(asked, self.headers_for(asked)?).await?;
+        let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
         let location = location.with_context(|| {
             format!(
                 "discovery got {}, not a redirect; to dial this address itself, write {}://",
-                response.status,
+                response.status(),
                 socket_scheme(asked)
             )
         })?;
@@ -29,38 +45,33 @@ impl WebSocket {
         node_named_by(&target.context("discovery was redirected to an invalid URL")?, asked)
     }
 
-    pub(crate) async fn upgrade(&self, endpoint: Endpoint, offer: HeaderMap) -> Result<Connection> {
-        let url = upgrade_url(&endpoint);
+    pub async fn upgrade(&self, endpoint: Endpoint, offer: HeaderMap, max_message_bytes: usize) -> Result<Connection> {
+        let url = upgrade::url(&endpoint);
         let mut request = self.headers_for(&url)?;
         let may_send = !offer.contains_key(AUTHORIZATION) || self.connector.is_private(&url)?;
         ensure!(may_send, "the token would leave this machine unencrypted; use wss://, or no proxy for this host");
         request.extend(offer);
         upgrade::request(&mut request)?;
-        let (http, response) = self.get(&url, &request).await?;
-        if response.status != StatusCode::SWITCHING_PROTOCOLS {
-            let hint = match response.status.as_u16() {
+        let response = self.get(&url, request.clone()).await?;
+        if response.status() != StatusCode::SWITCHING_PROTOCOLS {
+            let hint = match response.status().as_u16() {
                 300..=399 => "a redirect is followed only from an http:// or https:// URL",
                 401 | 403 => "check the token, and any headers that a proxy in front of it needs",
                 500.. => "the node, or a proxy in front of it, is failing",
                 _ => "this is not a node's address; check the URL's host and path",
             };
-            return Err(http.refusal(&response, hint).await.into());
+            return Err(response.refusal(hint).await.into());
         }
-        upgrade::check_answer(&response.headers, &request)?;
-        let framing = Framing {
-            is_client: true,
-            deflate: upgrade::agrees_on_deflate(&response.headers),
-            max_message_bytes: self.max_message_bytes,
-        };
-        let link = link(http.io, &http.unread, framing);
-        Ok(Connection { endpoint, headers: response.headers, link })
+        let headers = response.headers().clone();
+        upgrade::check_answer(&headers, &request)?;
+        let framing = Framing { is_client: true, deflate: upgrade::agrees_on_deflate(&headers), max_message_bytes };
+        let (io, early) = response.upgraded().await?;
+        Ok(Connection { endpoint, headers, link: link(io, &early, framing) })
     }
 
-    async fn get(&self, url: &Url, headers: &HeaderMap) -> Result<(Http, Response)> {
-        let mut http = self.connector.connect(url).await?;
+    async fn get(&self, url: &Url, headers: HeaderMap) -> Result<Reply> {
         let target = &url[Position::BeforePath..Position::AfterQuery];
-        let response = http.ask("GET", target, headers).await?;
-        Ok((http, response))
+        client::send(self.connector.connect(url).await?, Method::GET, target, headers).await
     }
 
     /// The headers of any request to `url`. Secrets leave this machine only encrypted.
@@ -116,9 +127,8 @@ fn node_named_by(target: &Url, asked: &Url) -> Result<Endpoint> {
 #[cfg(test)]
 #[tokio::test]
 async fn a_token_for_a_local_node_is_not_sent_through_a_remote_proxy() {
-    let transport =
-        WebSocket::new(crate::Options { proxy: Some("http://proxy.invalid:1".into()), ..Default::default() });
+    let dialler = Dialler::new(Connector::new(Some("http://proxy.invalid:1".into()), None).unwrap(), HeaderMap::new());
     let offer = HeaderMap::from_iter([(AUTHORIZATION, HeaderValue::from_static("Bearer a"))]);
-    let refused = transport.unwrap().upgrade("ws://127.0.0.9:1".parse().unwrap(), offer).await.err().unwrap();
+    let refused = dialler.upgrade("ws://127.0.0.9:1".parse().unwrap(), offer, 1).await.err().unwrap();
     assert!(refused.to_string().contains("unencrypted"), "{refused}");
 }

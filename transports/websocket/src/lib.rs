@@ -2,30 +2,36 @@
 //!
 //! It carries the upgrade's headers and each message's "compressed" flag. Sessions and link layers give them meaning.
 
+mod client;
 mod connect;
 mod dial;
-mod head;
-mod inlet;
 mod link;
 mod listen;
+mod mount;
+mod pending;
 mod proxy;
-mod tls;
+mod reader;
+mod reassembly;
 mod trust;
 mod upgrade;
 
-pub use link::{Framing, link};
+pub use link::link;
+pub use mount::{FindPeer, UpgradeListener, UpgradeService, mount};
+pub use reader::Framing;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use connect::Connector;
+use dial::Dialler;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use meshdog_core::config::{Secret, UserPath};
 use meshdog_core::protocol::MAX_MESSAGE_BYTES;
 use meshdog_core::{Connection, Endpoint, Listener, Registry, Role, Transport, async_trait};
+use meshdog_http::{Identity, Routes};
+use reassembly::Reassembly;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::sync::Once;
-use tls::Identity;
-use url::Url;
+use std::sync::Arc;
+use trust::uses_tls;
 
 /// Adds the transport `websocket`.
 pub fn register(registry: &mut Registry) {
@@ -35,7 +41,7 @@ pub fn register(registry: &mut Registry) {
         &["ws", "wss", "http", "https"],
         |options: Options, context| {
             options.check_files(context.role)?;
-            WebSocket::new(options)
+            Ok(WebSocket::new(options)?.with_routes(Routes::clone(&context.shared::<Routes>())))
         },
     );
 }
@@ -69,11 +75,10 @@ impl Options {
 
 /// The transport.
 pub struct WebSocket {
-    connector: Connector,
+    dialler: Dialler,
     identity: Option<Identity>,
-    headers: HeaderMap,
-    headers_withheld: Once,
-    max_message_bytes: usize,
+    routes: Routes,
+    reassembly: Arc<Reassembly>,
 }
 
 impl WebSocket {
@@ -84,18 +89,19 @@ impl WebSocket {
             (None, None) => None,
             _ => bail!("set both cert_file and key_file, or neither"),
         };
-        Ok(Self {
-            connector: Connector::new(options.proxy, options.ca_file)?,
-            identity,
-            headers: options.headers.iter().map(extra_header).collect::<Result<_>>()?,
-            headers_withheld: Once::new(),
-            max_message_bytes: MAX_MESSAGE_BYTES,
-        })
+        let headers = options.headers.iter().map(extra_header).collect::<Result<_>>()?;
+        let dialler = Dialler::new(Connector::new(options.proxy, options.ca_file)?, headers);
+        Ok(Self { dialler, identity, routes: Routes::default(), reassembly: Reassembly::new(MAX_MESSAGE_BYTES) })
+    }
+
+    /// Has its listeners serve `routes` on every path but the node's own.
+    pub fn with_routes(self, routes: Routes) -> Self {
+        Self { routes, ..self }
     }
 
     /// Replaces the mesh protocol's limit on a message, for links that carry something else.
     pub fn with_max_message_bytes(self, max_message_bytes: usize) -> Self {
-        Self { max_message_bytes, ..self }
+        Self { reassembly: Reassembly::new(max_message_bytes), ..self }
     }
 }
 
@@ -103,10 +109,10 @@ impl WebSocket {
 impl Transport for WebSocket {
     async fn dial(&self, endpoint: &Endpoint, headers: HeaderMap) -> Result<Connection> {
         let endpoint = match endpoint.scheme() {
-            "http" | "https" => self.discover(endpoint).await?,
+            "http" | "https" => self.dialler.discover(endpoint).await?,
             _ => endpoint.clone(),
         };
-        self.upgrade(endpoint, headers).await
+        self.dialler.upgrade(endpoint, headers, self.reassembly.max_message_bytes).await
     }
 
     async fn listen(&self, endpoint: &Endpoint) -> Result<Box<dyn Listener>> {
@@ -118,25 +124,12 @@ impl Transport for WebSocket {
             }
             _ => bail!("a node cannot listen on {endpoint}: write ws:// or wss://"),
         };
-        Ok(Box::new(listen::Port::open(endpoint, identity, self.max_message_bytes).await?))
+        Ok(Box::new(listen::Port::open(endpoint, identity, self.routes.clone(), self.reassembly.clone()).await?))
     }
 
     fn is_encrypted(&self, endpoint: &Endpoint) -> bool {
         uses_tls(endpoint.url())
     }
-}
-
-fn uses_tls(url: &Url) -> bool {
-    matches!(url.scheme(), "wss" | "https")
-}
-
-/// The URL of the upgrade at `endpoint`, which is at `/mesh` unless it gives a path.
-fn upgrade_url(endpoint: &Endpoint) -> Url {
-    let mut url = endpoint.url().clone();
-    if url.path() == "/" {
-        url.set_path("/mesh");
-    }
-    url
 }
 
 fn extra_header((name, value): (&String, &Secret)) -> Result<(HeaderName, HeaderValue)> {

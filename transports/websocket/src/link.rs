@@ -1,9 +1,11 @@
 //! A link on an upgraded connection. tungstenite masks, reassembles, checks Text and answers pings.
 
-use crate::inlet::{Inlet, Violation};
+use crate::reader::{FrameReader, Framing, Violation};
+use crate::reassembly::Quota;
 use anyhow::{Error, Result, ensure};
 use futures_util::{FutureExt, Sink, SinkExt, Stream, StreamExt};
 use meshdog_core::{BadFrame, Duplex, Frame, FrameKind, Link};
+use meshdog_http::Io;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
@@ -15,56 +17,49 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Data, O
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig, frame};
 use tokio_tungstenite::tungstenite::{self, Message};
 
-/// Small, because tungstenite zeroes this much for each frame. The inlet makes the system calls.
+/// Small, because tungstenite zeroes this much for each frame. The frame reader makes the system calls.
 const READ_BUFFER: usize = 1 << 10;
 /// Frames are gathered into one write until a flush, or until there is this much.
 const WRITE_BATCH: usize = 64 << 10;
 /// How long the peer has to finish the closing handshake.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// What an upgrade settled.
-#[derive(Clone, Copy, Debug)]
-pub struct Framing {
-    /// Whether this end dialled, and so masks what it sends.
-    pub is_client: bool,
-    /// Whether permessage-deflate was agreed, which makes RSV1 legal.
-    pub deflate: bool,
-    /// The longest message, over all its fragments.
-    pub max_message_bytes: usize,
-}
-
 /// A link on a connection whose upgrade is done. `early` is what was read past the upgrade's head.
 pub fn link(io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, early: &[u8], framing: Framing) -> Link {
+    link_with_quota(io, early, framing, None)
+}
+
+pub(crate) fn link_with_quota(io: impl Io + 'static, early: &[u8], framing: Framing, quota: Option<Quota>) -> Link {
     Box::pin(Socket {
-        stream: Some(open(Inlet::new(io, early, framing))),
+        stream: Some(open(FrameReader::new(io, early, framing, quota))),
         state: State::Open,
         unflushed: false,
-        reader: Waker::noop().clone(),
+        receiver: Waker::noop().clone(),
         close_called: false,
         close_code: CloseCode::Normal,
         close_timer: None,
     })
 }
 
-fn open<S: AsyncRead + AsyncWrite + Unpin>(inlet: Inlet<S>) -> WebSocketStream<Inlet<S>> {
-    let role = if inlet.framing.is_client { Role::Client } else { Role::Server };
+fn open<S: AsyncRead + AsyncWrite + Unpin>(reader: FrameReader<S>) -> WebSocketStream<FrameReader<S>> {
+    let role = if reader.framing.is_client { Role::Client } else { Role::Server };
     let config = WebSocketConfig::default()
         .read_buffer_size(READ_BUFFER)
         .write_buffer_size(WRITE_BATCH)
         // This bounds the pongs owed to a peer that never reads.
-        .max_write_buffer_size(inlet.framing.max_message_bytes.saturating_add(2 * WRITE_BATCH))
+        .max_write_buffer_size(reader.framing.max_message_bytes.saturating_add(2 * WRITE_BATCH))
         .max_message_size(None)
         .max_frame_size(None);
-    WebSocketStream::from_raw_socket(inlet, role, Some(config)).now_or_never().expect("wrapping a socket does no I/O")
+    WebSocketStream::from_raw_socket(reader, role, Some(config)).now_or_never().expect("wrapping a socket does no I/O")
 }
 
 struct Socket<S> {
     /// Empty only within `shrink_if_idle`.
-    stream: Option<WebSocketStream<Inlet<S>>>,
+    stream: Option<WebSocketStream<FrameReader<S>>>,
     state: State,
     unflushed: bool,
     /// The task that waits for a frame, which may not be the one that closes.
-    reader: Waker,
+    receiver: Waker,
     close_called: bool,
     close_code: CloseCode,
     close_timer: Option<Pin<Box<Sleep>>>,
@@ -82,20 +77,27 @@ enum State {
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Socket<S> {
-    fn stream(&mut self) -> &mut WebSocketStream<Inlet<S>> {
+    fn stream(&mut self) -> &mut WebSocketStream<FrameReader<S>> {
         self.stream.as_mut().expect("it is put back at once")
     }
 
     /// tungstenite never gives memory back. Between messages it holds nothing else, so a new one takes its place.
     fn shrink_if_idle(&mut self) {
-        let inlet = self.stream().get_ref();
-        if inlet.grown && inlet.is_idle() && !self.unflushed && self.state == State::Open {
+        if self.stream().get_ref().should_shrink() && !self.unflushed && self.state == State::Open {
             self.stream = self.stream.take().map(|stream| {
-                let mut inlet = stream.into_inner();
-                inlet.shrink();
-                open(inlet)
+                let mut reader = stream.into_inner();
+                reader.shrink();
+                open(reader)
             });
         }
+    }
+
+    /// A slot is given back at the end of its message, since a busy link may never be idle.
+    fn received(&mut self, frame: Frame) -> Poll<Option<Result<Frame>>> {
+        if self.stream().get_ref().holds_slot() {
+            self.shrink_if_idle();
+        }
+        Poll::Ready(Some(Ok(frame)))
     }
 
     fn send_close(&mut self, code: CloseCode) -> tungstenite::Result<()> {
@@ -160,20 +162,18 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Stream for Socket<S> {
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Result<Frame>>> {
         while self.state == State::Open && !self.close_called {
             let Poll::Ready(next) = self.stream().poll_next_unpin(cx) else {
-                self.reader.clone_from(cx.waker());
+                self.receiver.clone_from(cx.waker());
                 self.shrink_if_idle();
                 return Poll::Pending;
             };
             match next {
-                Some(Ok(Message::Text(text))) => {
-                    return Poll::Ready(Some(Ok(Frame::new(FrameKind::Text, text))));
-                }
+                Some(Ok(Message::Text(text))) => return self.received(Frame::new(FrameKind::Text, text)),
                 Some(Ok(Message::Binary(payload))) => {
                     let (kind, compressed) = match self.stream().get_ref().compressed {
                         Some(Data::Text) => (FrameKind::Text, true),
                         other => (FrameKind::Binary, other.is_some()),
                     };
-                    return Poll::Ready(Some(Ok(Frame { kind, compressed, payload })));
+                    return self.received(Frame { kind, compressed, payload });
                 }
                 Some(Ok(Message::Close(close))) => {
                     if let Some(close) = close.filter(|close| close.code != CloseCode::Normal) {
@@ -225,7 +225,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Sink<Frame> for Socket<S> {
 
     fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Result<()>> {
         self.close_called = true;
-        std::mem::replace(&mut self.reader, Waker::noop().clone()).wake();
+        std::mem::replace(&mut self.receiver, Waker::noop().clone()).wake();
         if self.state == State::Open {
             ready!(self.as_mut().poll_ready(cx))?;
             self.state = State::CloseSent;

@@ -1,135 +1,194 @@
-//! The server's side: the port, and the upgrade of each connection.
+//! A node's own port.
+//!
+//! The node is handed each connection before anything is read, so that its limits count from the start. The first
+//! request then decides what the connection is: a link, or a client of the mounted routes.
 
 use crate::connect::addresses;
-use crate::head::Http;
-use crate::tls::{Identity, Renewing};
-use crate::{Framing, link, upgrade, upgrade_url};
+use crate::mount::{UpgradeListener, UpgradeService, mount_with};
+use crate::pending::{PendingUpgrade, refusal};
+use crate::reassembly::Reassembly;
+use crate::upgrade;
 use anyhow::{Context, Result, bail};
-use http::header::WWW_AUTHENTICATE;
-use http::{HeaderMap, HeaderValue, StatusCode};
-use meshdog_core::{Endpoint, Incoming, Link, Listener, Refused, async_trait};
-use std::io;
+use futures_util::FutureExt;
+use futures_util::future::{self, BoxFuture, MaybeDone, maybe_done};
+use http::{HeaderMap, StatusCode};
+use meshdog_core::{Endpoint, Incoming, Link, Listener, Refused, async_trait, lock};
+use meshdog_http::{
+    Connection, ConnectionLimit, ConnectionPermit, Identity, Limits, Peer, Request, Response, Routes, Server, Service,
+};
 use std::net::SocketAddr;
-use std::sync::Arc;
-use tokio::net::{TcpListener, TcpSocket};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
-/// Room for every watchdog to redial at once after a restart. The system may allow less.
-const BACKLOG: u32 = 16_384;
+/// How long a connection to the mounted routes may idle. The node's own limit on a handshake ends a new one sooner.
+const KEEP_ALIVE: Duration = Duration::from_secs(75);
 
 pub struct Port {
-    listener: TcpListener,
-    site: Arc<Site>,
+    server: Server,
+    router: Arc<Router>,
+    /// Upgrades on connections that began with a mounted route, as a reverse proxy's may.
+    later_upgrades: UpgradeListener,
+    closed: CancellationToken,
 }
 
 /// What the connections to one port share.
-struct Site {
-    endpoint: Endpoint,
-    certificate: Option<Renewing>,
-    max_message_bytes: usize,
+struct Router {
+    mesh_path: String,
+    later_upgrades: UpgradeService,
+    reassembly: Arc<Reassembly>,
+    routes: Routes,
+    route_connections: ConnectionLimit,
+}
+
+/// What a connection's first request made of it.
+enum Purpose {
+    Link(Box<PendingUpgrade>),
+    Routes(ConnectionPermit),
+    Refused(Refused),
 }
 
 impl Port {
-    pub async fn open(endpoint: &Endpoint, identity: Option<Identity>, max_message_bytes: usize) -> Result<Self> {
-        let certificate = match identity {
-            Some(identity) => Some(Renewing::new(identity).await?),
-            None => None,
-        };
-        let mut url = upgrade_url(endpoint);
+    pub async fn open(
+        endpoint: &Endpoint,
+        identity: Option<Identity>,
+        routes: Routes,
+        reassembly: Arc<Reassembly>,
+    ) -> Result<Self> {
+        let mut url = upgrade::url(endpoint);
         let address = *addresses(&url).await?.first().context("the host has no address")?;
-        let listener = bind(address).map_err(|error| {
-            let hint = match error.kind() {
-                io::ErrorKind::AddrInUse => "; stop what uses that port, or choose another",
-                io::ErrorKind::AddrNotAvailable => "; give an address of this machine, or 0.0.0.0",
-                _ => "",
-            };
-            anyhow::anyhow!("cannot listen on {address}: {error}{hint}")
-        })?;
-        url.set_port(Some(listener.local_addr()?.port())).ok();
-        let site = Site { endpoint: url.into(), certificate, max_message_bytes };
-        Ok(Self { listener, site: Arc::new(site) })
+        let limits = Limits { head_timeout: KEEP_ALIVE, ..Limits::default() };
+        let server = Server::bind(address, identity, limits).await?;
+        url.set_port(Some(server.address().port())).ok();
+        let mesh_path = url.path().into();
+        let (service, listener) =
+            mount_with(url.into(), |extensions| extensions.get().map(|&Peer(peer)| peer), reassembly.clone());
+        let route_connections = ConnectionLimit::new(limits.connections);
+        let router = Router { mesh_path, later_upgrades: service, reassembly, routes, route_connections };
+        Ok(Self { server, router: Arc::new(router), later_upgrades: listener, closed: CancellationToken::new() })
     }
 }
 
-fn bind(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    // On Unix this lets a node restart at once. On Windows it would let two nodes share the port.
-    socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind(address)?;
-    socket.listen(BACKLOG)
+impl Drop for Port {
+    fn drop(&mut self) {
+        self.closed.cancel();
+    }
 }
 
 #[async_trait]
 impl Listener for Port {
     fn endpoint(&self) -> Endpoint {
-        self.site.endpoint.clone()
+        self.later_upgrades.endpoint()
     }
 
     async fn accept(&mut self) -> Result<Box<dyn Incoming>> {
-        let (stream, peer) = self.listener.accept().await?;
-        // This fails only if the peer has gone, which the first read will find.
-        stream.set_nodelay(true).ok();
-        let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
-        let site = self.site.clone();
-        Ok(Box::new(Caller { http: Http::new(stream), peer, site, offer: HeaderMap::new() }))
+        tokio::select! {
+            upgrade = self.later_upgrades.accept() => upgrade,
+            connection = self.server.accept() => {
+                Ok(Box::new(Accepted::new(connection?, self.router.clone(), self.closed.child_token())))
+            }
+        }
     }
 }
 
-struct Caller {
-    http: Http,
-    peer: SocketAddr,
-    site: Arc<Site>,
-    offer: HeaderMap,
+impl Router {
+    fn first_request(&self, request: Request, peer: SocketAddr) -> (Purpose, BoxFuture<'static, Response>) {
+        let routed = if request.uri().path() == self.mesh_path {
+            PendingUpgrade::new(request.map(drop), peer, self.reassembly.clone())
+                .map(|(pending, response)| (Purpose::Link(pending), response.boxed()))
+        } else {
+            self.route(&request).and_then(|route| Ok((Purpose::Routes(self.admit(peer)?), route.call(request))))
+        };
+        routed.unwrap_or_else(|refused| (Purpose::Refused(refused.clone()), future::ready(refusal(&refused)).boxed()))
+    }
+
+    fn later_request(&self, request: Request) -> BoxFuture<'static, Response> {
+        if request.uri().path() == self.mesh_path {
+            return self.later_upgrades.respond(request);
+        }
+        match self.route(&request) {
+            Ok(route) => route.call(request),
+            Err(refused) => future::ready(refusal(&refused)).boxed(),
+        }
+    }
+
+    fn route(&self, request: &Request) -> Result<Service, Refused> {
+        self.routes.find(request.uri().path()).ok_or_else(|| Refused {
+            status: StatusCode::NOT_FOUND,
+            reason: "no node is at this path; check the path in the URL, which is /mesh by default".into(),
+        })
+    }
+
+    fn admit(&self, peer: SocketAddr) -> Result<ConnectionPermit, Refused> {
+        let full = || Refused { status: StatusCode::SERVICE_UNAVAILABLE, reason: "too many connections".into() };
+        self.route_connections.admit(peer.ip()).ok_or_else(full)
+    }
 }
 
-impl Caller {
-    async fn turn_away(&mut self, refused: &Refused) -> Result<()> {
-        let headers = match refused.status {
-            StatusCode::UPGRADE_REQUIRED => upgrade::protocol_headers(),
-            StatusCode::UNAUTHORIZED => HeaderMap::from_iter([(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))]),
-            _ => HeaderMap::new(),
-        };
-        self.http.refuse(refused, headers).await
+/// A new connection. It makes progress only while the node waits on it, and closes when the node drops it.
+struct Accepted {
+    peer: SocketAddr,
+    routes: Routes,
+    http: MaybeDone<BoxFuture<'static, Result<()>>>,
+    purpose: oneshot::Receiver<Purpose>,
+    pending: Option<Box<PendingUpgrade>>,
+}
+
+impl Accepted {
+    fn new(connection: Connection, router: Arc<Router>, closed: CancellationToken) -> Self {
+        let peer = connection.peer();
+        let routes = router.routes.clone();
+        let (announce, purpose) = oneshot::channel();
+        let announce = Mutex::new(Some(announce));
+        let service = Service::new(move |request| {
+            let Some(announce) = lock(&announce).take() else { return router.later_request(request) };
+            let (purpose, response) = router.first_request(request, peer);
+            announce.send(purpose).ok();
+            response
+        });
+        Self { peer, routes, http: maybe_done(connection.serve(service, closed).boxed()), purpose, pending: None }
+    }
+
+    fn take_pending(&mut self) -> Result<Box<PendingUpgrade>> {
+        self.pending.take().context("the offer has not been read")
     }
 }
 
 #[async_trait]
-impl Incoming for Caller {
+impl Incoming for Accepted {
     fn peer(&self) -> Option<SocketAddr> {
         Some(self.peer)
     }
 
     async fn offer(&mut self) -> Result<HeaderMap> {
-        if let Some(certificate) = &self.site.certificate {
-            let plain = std::mem::replace(&mut self.http.io, Box::new(tokio::io::empty()));
-            let secured = certificate.acceptor().await.accept(plain).await;
-            self.http = Http::new(secured.context("TLS failed")?);
-        }
-        let refused = match self.http.read_request().await {
-            Ok(request) => match upgrade::check_request(&request, self.site.endpoint.url().path()) {
-                Ok(()) => {
-                    self.offer = request.headers;
-                    return Ok(self.offer.clone());
-                }
-                Err(refused) => refused,
-            },
-            Err(error) => Refused { status: StatusCode::BAD_REQUEST, reason: error.to_string() },
+        let purpose = tokio::select! {
+            purpose = &mut self.purpose => purpose,
+            () = &mut self.http => (&mut self.purpose).await,
         };
-        self.turn_away(&refused).await.ok();
-        bail!("answered {}: {}", refused.status, refused.reason)
+        match purpose {
+            Ok(Purpose::Link(pending)) => self.pending.insert(pending).offer().await,
+            Ok(Purpose::Routes(permit)) => {
+                let http = std::mem::replace(&mut self.http, MaybeDone::Gone);
+                self.routes.spawn(http.map(|()| drop(permit)));
+                bail!("the connection is for a mounted route")
+            }
+            Ok(Purpose::Refused(refused)) => {
+                (&mut self.http).await;
+                bail!("answered {}: {}", refused.status, refused.reason)
+            }
+            Err(_) => {
+                std::pin::Pin::new(&mut self.http).take_output().transpose()?;
+                bail!("the connection was closed before a request")
+            }
+        }
     }
 
-    async fn accept(mut self: Box<Self>, mut headers: HeaderMap) -> Result<Link> {
-        upgrade::accept(&mut headers, &self.offer)?;
-        self.http.send("HTTP/1.1 101 Switching Protocols", &headers, "").await?;
-        let framing = Framing {
-            is_client: false,
-            deflate: upgrade::agrees_on_deflate(&headers),
-            max_message_bytes: self.site.max_message_bytes,
-        };
-        Ok(link(self.http.io, &self.http.unread, framing))
+    async fn accept(mut self: Box<Self>, headers: HeaderMap) -> Result<Link> {
+        future::join(self.take_pending()?.accept(headers), self.http).await.0
     }
 
     async fn refuse(mut self: Box<Self>, refused: Refused) -> Result<()> {
-        self.turn_away(&refused).await
+        future::join(self.take_pending()?.refuse(refused), self.http).await.0
     }
 }

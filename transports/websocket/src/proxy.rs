@@ -1,13 +1,14 @@
 //! Choosing an HTTP proxy, and opening a tunnel through it.
 
-use crate::head::Http;
-use crate::uses_tls;
+use crate::client;
+use crate::trust::uses_tls;
 use anyhow::{Context, Result, bail, ensure};
 use http::header::{HOST, PROXY_AUTHORIZATION};
-use http::{HeaderMap, HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use hyper_util::client::proxy::matcher::Matcher;
 use meshdog_core::Endpoint;
 use meshdog_core::config::Secret;
+use meshdog_http::Io;
 use url::Url;
 
 pub enum Proxies {
@@ -57,13 +58,18 @@ impl Proxies {
     }
 }
 
-/// Asks the proxy at the other end of `http` to connect it to the host of `url`.
-pub async fn tunnel(mut http: Http, proxy: &Proxy, url: &Url) -> Result<Http> {
+/// Asks the proxy at the other end of `io` to connect it to the host of `url`.
+pub async fn tunnel(io: Box<dyn Io>, proxy: &Proxy, url: &Url) -> Result<Box<dyn Io>> {
     let target = authority(url);
     let mut headers = HeaderMap::from_iter([(HOST, target.as_str().try_into()?)]);
     headers.extend(proxy.credentials.clone().map(|value| (PROXY_AUTHORIZATION, value)));
-    match http.ask("CONNECT", &target, &headers).await?.status {
-        status if status.is_success() => Ok(http),
+    let reply = client::send(io, Method::CONNECT, &target, headers).await?;
+    match reply.status() {
+        status if status.is_success() => {
+            let (io, early) = reply.upgraded().await?;
+            ensure!(early.is_empty(), "what it connected to spoke first, so it is no node; check the URL's port");
+            Ok(io)
+        }
         status @ StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
             bail!("it answered {status}; check the user and password in its URL")
         }

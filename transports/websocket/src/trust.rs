@@ -1,8 +1,8 @@
 //! The client's side of TLS: which servers it believes.
 
-use crate::head::Io;
-use crate::tls::{certificates, provider};
 use anyhow::{Context, Error, Result, anyhow};
+use meshdog_http::Io;
+use meshdog_http::tls::{certificates, provider};
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
@@ -16,6 +16,10 @@ use tokio::task::spawn_blocking;
 use tokio_rustls::TlsConnector;
 use tokio_util::sync::CancellationToken;
 use url::Url;
+
+pub fn uses_tls(url: &Url) -> bool {
+    matches!(url.scheme(), "wss" | "https")
+}
 
 pub struct Trust {
     ca_file: Option<PathBuf>,

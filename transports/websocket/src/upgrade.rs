@@ -1,17 +1,26 @@
 //! The rules of the opening handshake (RFC 6455, section 4), for both sides.
 
-use crate::head::Request;
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::header::{
     CONNECTION, CONTENT_LENGTH, HOST, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_EXTENSIONS, SEC_WEBSOCKET_KEY,
     SEC_WEBSOCKET_VERSION, TRANSFER_ENCODING, UPGRADE,
 };
-use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
-use meshdog_core::Refused;
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Version};
+use meshdog_core::{Endpoint, Refused};
 use tokio_tungstenite::tungstenite::handshake::{client::generate_key, derive_accept_key};
+use url::Url;
 
 const VERSION: &str = "13";
+
+/// The URL of the upgrade at `endpoint`, which is at `/mesh` unless it gives a path.
+pub fn url(endpoint: &Endpoint) -> Url {
+    let mut url = endpoint.url().clone();
+    if url.path() == "/" {
+        url.set_path("/mesh");
+    }
+    url
+}
 
 /// Whether a header is the upgrade's own, and so not for config to set.
 pub fn owns(name: &HeaderName) -> bool {
@@ -42,17 +51,12 @@ pub fn accept(headers: &mut HeaderMap, offer: &HeaderMap) -> Result<()> {
     Ok(())
 }
 
-/// The server's checks of a request for the upgrade at `path`.
-pub fn check_request(request: &Request, path: &str) -> Result<(), Refused> {
+/// The server's checks of a request for the upgrade.
+pub fn check_request(request: &Request<()>) -> Result<(), Refused> {
     let require = |holds: bool, status, reason: &str| {
         if holds { Ok(()) } else { Err(Refused { status, reason: reason.into() }) }
     };
-    let headers = &request.headers;
-    require(
-        request.target.parse::<Uri>().is_ok_and(|target| target.path() == path),
-        StatusCode::NOT_FOUND,
-        "no node is at this path; check the path in the URL, which is /mesh by default",
-    )?;
+    let headers = request.headers();
     require(
         lists(headers, UPGRADE, "websocket") && lists(headers, CONNECTION, "upgrade"),
         StatusCode::UPGRADE_REQUIRED,
@@ -60,7 +64,7 @@ pub fn check_request(request: &Request, path: &str) -> Result<(), Refused> {
          of it pass on the Upgrade and Connection headers",
     )?;
     require(
-        request.method == "GET" && request.is_http_1_1 && single(headers, HOST).is_some(),
+        request.method() == Method::GET && request.version() == Version::HTTP_11 && single(headers, HOST).is_some(),
         StatusCode::BAD_REQUEST,
         "a WebSocket upgrade is an HTTP/1.1 GET with one Host header",
     )?;

@@ -9,7 +9,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
 /// The key is RFC 6455's own example.
-const REQUEST: &str = "GET /mesh HTTP/1.1\r\nHost: node\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\
+pub const REQUEST: &str = "GET /mesh HTTP/1.1\r\nHost: node\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\
                        Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\nSec-WebSocket-Version: 13\r\n\r\n";
 
 /// The head of the answer to `request`, and the payload of the first frame if the upgrade was accepted.
@@ -60,7 +60,7 @@ async fn an_invalid_upgrade_gets_the_status_for_its_mistake() {
         (REQUEST, &endless[..32 << 10], 400),
     ] {
         let (head, _) = answer(REQUEST.replace(from, to).as_bytes()).await;
-        assert!(head.starts_with(&format!("HTTP/1.1 {status} ")), "{to:.40}: {head}");
+        assert_eq!(head.split(' ').nth(1), Some(&*status.to_string()), "{to:.40}: {head}");
         assert_eq!(head.contains("sec-websocket-version: 13"), status == 426);
     }
 }

@@ -3,6 +3,7 @@
 mod dialling;
 mod frames;
 mod listening;
+mod mounting;
 mod node_ws;
 mod tls;
 

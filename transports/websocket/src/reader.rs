@@ -1,9 +1,9 @@
 //! The reader beneath tungstenite, which knows no extension and refuses RSV1.
 //!
-//! The inlet notes RSV1 and clears it. It never hands over bytes of two frames in one read, so when tungstenite
+//! It notes RSV1 and clears it. It never hands over bytes of two frames in one read, so when tungstenite
 //! yields a message, the note is about that message and tungstenite holds no further input.
 
-use crate::Framing;
+use crate::reassembly::{Quota, SMALL_MESSAGE_BYTES};
 use bytes::{Buf, BytesMut};
 use std::io::{self, Cursor};
 use std::pin::Pin;
@@ -20,6 +20,17 @@ const MAX_CONTROL_BYTES: u64 = 125;
 /// The first byte of a header without FIN, RSV2 and RSV3.
 const RSV1_AND_OPCODE: u8 = 0x4f;
 
+/// What an upgrade settled.
+#[derive(Clone, Copy, Debug)]
+pub struct Framing {
+    /// Whether this end dialled, and so masks what it sends.
+    pub is_client: bool,
+    /// Whether permessage-deflate was agreed, which makes RSV1 legal.
+    pub deflate: bool,
+    /// The longest message, over all its fragments.
+    pub max_message_bytes: usize,
+}
+
 /// The peer broke a rule, and is told so with `code`.
 #[derive(Debug, thiserror::Error)]
 #[error("{what}")]
@@ -32,7 +43,7 @@ fn violation(code: CloseCode, what: impl ToString) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, Violation { code, what: what.to_string() })
 }
 
-pub struct Inlet<S> {
+pub struct FrameReader<S> {
     io: S,
     pub framing: Framing,
     buffer: BytesMut,
@@ -45,11 +56,13 @@ pub struct Inlet<S> {
     /// Whether the socket has turned down output that tungstenite still holds.
     write_blocked: bool,
     /// Whether a buffer here or in tungstenite has grown past its idle size.
-    pub grown: bool,
+    grown: bool,
+    /// A link that was dialled has none.
+    quota: Option<Quota>,
 }
 
-impl<S> Inlet<S> {
-    pub fn new(io: S, early: &[u8], framing: Framing) -> Self {
+impl<S> FrameReader<S> {
+    pub fn new(io: S, early: &[u8], framing: Framing, quota: Option<Quota>) -> Self {
         Self {
             io,
             framing,
@@ -59,6 +72,7 @@ impl<S> Inlet<S> {
             compressed: None,
             write_blocked: false,
             grown: false,
+            quota,
         }
     }
 
@@ -66,14 +80,34 @@ impl<S> Inlet<S> {
         self.frame_left == 0 && self.unfinished.is_none() && self.buffer.is_empty()
     }
 
-    pub fn is_idle(&self) -> bool {
-        self.is_between_messages() && !self.write_blocked
+    pub fn holds_slot(&self) -> bool {
+        self.quota.as_ref().is_some_and(Quota::is_claimed)
     }
 
-    /// Frees the buffer of an idle inlet.
+    /// Whether tungstenite's buffers are empty and worth giving back. A slot is given back even with input at hand.
+    pub fn should_shrink(&self) -> bool {
+        let is_empty = self.frame_left == 0 && self.unfinished.is_none() && !self.write_blocked;
+        is_empty && (self.grown && self.buffer.is_empty() || self.holds_slot())
+    }
+
     pub fn shrink(&mut self) {
-        self.buffer = BytesMut::new();
-        self.grown = false;
+        self.buffer = self.buffer[..].into();
+        self.grown = self.buffer.len() > LEAST_READ;
+        self.quota.iter_mut().for_each(Quota::release);
+    }
+
+    fn poll_quota(&mut self, cx: &mut Context) -> Poll<io::Result<()>> {
+        let Some(quota) = &mut self.quota else { return Poll::Ready(Ok(())) };
+        quota.poll_ready(cx).map_err(|overdue| violation(CloseCode::Policy, overdue))
+    }
+
+    /// A peer that does not read stops the link from reading, which must not let it keep a slot.
+    fn note_output<T>(&mut self, cx: &mut Context, outcome: Poll<io::Result<T>>) -> Poll<io::Result<T>> {
+        self.write_blocked = outcome.is_pending();
+        if self.write_blocked {
+            ready!(self.poll_quota(cx))?;
+        }
+        outcome
     }
 
     /// Checks and rewrites the header at the start of the buffer, if all of it is there.
@@ -102,6 +136,9 @@ impl<S> Inlet<S> {
                 }
                 self.unfinished = (!header.is_final).then_some(total);
                 self.grown |= length > LEAST_READ as u64;
+                if total > SMALL_MESSAGE_BYTES {
+                    self.quota.iter_mut().for_each(Quota::claim);
+                }
                 // Wherever RSV1 is left in place, tungstenite refuses it.
                 if kind != Data::Continue {
                     self.compressed = (header.rsv1 && self.framing.deflate).then_some(kind);
@@ -117,13 +154,14 @@ impl<S> Inlet<S> {
     }
 }
 
-impl<S: AsyncRead + Unpin> AsyncRead for Inlet<S> {
+impl<S: AsyncRead + Unpin> AsyncRead for FrameReader<S> {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context, out: &mut ReadBuf) -> Poll<io::Result<()>> {
         let this = self.get_mut();
         loop {
             if this.frame_left == 0 && !this.buffer.is_empty() {
                 this.begin_frame()?;
             }
+            ready!(this.poll_quota(cx))?;
             if this.frame_left > 0 && !this.buffer.is_empty() {
                 let count = this.frame_left.min(this.buffer.len()).min(out.remaining());
                 out.put_slice(&this.buffer[..count]);
@@ -139,18 +177,16 @@ impl<S: AsyncRead + Unpin> AsyncRead for Inlet<S> {
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for Inlet<S> {
+impl<S: AsyncWrite + Unpin> AsyncWrite for FrameReader<S> {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.grown |= bytes.len() > LEAST_READ;
         let written = Pin::new(&mut self.io).poll_write(cx, bytes);
-        self.write_blocked = written.is_pending();
-        written
+        self.note_output(cx, written)
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
         let flushed = Pin::new(&mut self.io).poll_flush(cx);
-        self.write_blocked = flushed.is_pending();
-        flushed
+        self.note_output(cx, flushed)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
