@@ -1,17 +1,15 @@
 //! Tries each config on a job, and turns what the workers say into an outcome.
 
-use crate::Options;
-use crate::pool::Pool;
-use crate::reply::{Stream, Verdict};
-use crate::supply::{HOW_TO_INSTALL, Supply};
+use crate::options::Options;
+use crate::pool::host::Host;
+use crate::pool::{Failure, Pool};
+use crate::reply::{self, Question, Stream, Verdict};
 use jiff::{SignedDuration, Timestamp};
 use meshdog_core::protocol::reason;
 use meshdog_core::video::{Job, Media, Outcome, Player};
 use meshdog_core::{Engine, Message, Result, async_trait};
 use meshdog_engine_common::{AddressRule, PrivateAddress, expiry_of, unity_refusal};
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
-use tokio::time::timeout;
 use url::Url;
 
 /// Caches stop 30 s sooner, so a crowd that arrives together still shares one extraction.
@@ -19,41 +17,25 @@ const LIVE_LIFE: SignedDuration = SignedDuration::from_secs(60);
 
 /// The engine.
 pub struct Ytdlp {
-    supply: Arc<Supply>,
-    pool: OnceLock<Pool>,
+    pool: Pool,
+    rule: AddressRule,
 }
 
 impl Ytdlp {
     /// An engine that keeps its files in `data_dir`, and reaches only what `rule` allows.
     pub fn new(options: Options, data_dir: &Path, rule: AddressRule) -> Result<Self> {
-        Ok(Self { supply: Arc::new(Supply::new(options, data_dir, rule)?), pool: OnceLock::new() })
+        Self::with_host(options, data_dir, rule, Host::default())
     }
 
-    fn pool(&self) -> &Pool {
-        self.pool.get_or_init(|| Pool::start(self.supply.clone()))
-    }
-
-    /// Tries one config. `None` if there is no yt-dlp.
-    async fn attempt(&self, job: &Job, config: usize) -> Option<Verdict> {
-        let limit = self.supply.options.timeout;
-        // A worker may have died while it was idle, through no fault of this job.
-        for _ in 0..2 {
-            match timeout(limit.0, self.pool().borrow().await?.resolve(job, config)).await {
-                Ok(Ok(verdict)) => return Some(verdict),
-                Ok(Err(error)) => tracing::debug!("a yt-dlp worker was lost: {error:#}"),
-                Err(_) => {
-                    let limit = String::from(limit);
-                    return Some(Verdict::Failed(format!("yt-dlp gave no answer in {limit}.")));
-                }
-            }
-        }
-        Some(Verdict::Failed("yt-dlp ended in the middle of the job, twice.".into()))
+    /// Like [`new`](Self::new), for an engine that is part of `host`.
+    pub fn with_host(options: Options, data_dir: &Path, rule: AddressRule, host: Host) -> Result<Self> {
+        Ok(Self { pool: Pool::new(options, data_dir, rule.is_enforced(), host)?, rule })
     }
 
     async fn answer(&self, stream: Stream, config: &str) -> Outcome {
         let url = Url::parse(&stream.url).ok().filter(|it| matches!(it.scheme(), "http" | "https"));
         let Some(url) = url else { return failure("yt-dlp gave no http or https URL.".into()) };
-        if !self.supply.launcher.rule.allows_destination(&url).await {
+        if !self.rule.allows_destination(&url).await {
             return PrivateAddress.into();
         }
         let live_until = stream.is_live.then(|| Timestamp::now() + LIVE_LIFE);
@@ -93,19 +75,18 @@ impl Ytdlp {
 #[async_trait]
 impl Engine for Ytdlp {
     async fn resolve(&self, job: &Job) -> Outcome {
-        if !self.supply.launcher.rule.allows_host(&job.url) {
+        if !self.rule.allows_host(&job.url) {
             return PrivateAddress.into();
         }
-        if self.supply.version().is_none() {
-            job.log("info", "Waiting for yt-dlp to start; the first time, it may be installed first.");
-        }
-        let configs = &self.supply.launcher.configs;
+        let configs = self.pool.configs();
+        let request = reply::request(job);
         let mut best = Outcome::Pass(None);
         for (index, config) in configs.iter().enumerate() {
-            let Some(verdict) = self.attempt(job, index).await else {
-                return Outcome::Pass(Some(format!("There is no working yt-dlp. {HOW_TO_INSTALL}")));
+            let outcome = match self.pool.run(job, index, &request, |it: Question| it.answer(&self.rule)).await {
+                Ok(verdict) => self.judge(job, verdict, &config.name).await,
+                Err(failure @ (Failure::Busy(_) | Failure::Missing)) => return failure.into(),
+                Err(failure) => failure.into(),
             };
-            let outcome = self.judge(job, verdict, &config.name).await;
             match &outcome {
                 Outcome::Resolved(_) | Outcome::Refused { reason: reason::ADDRESS_REFUSED, .. } => {
                     return outcome;
@@ -121,21 +102,21 @@ impl Engine for Ytdlp {
     }
 
     fn concurrency(&self) -> usize {
-        self.supply.options.workers.get().into()
+        self.pool.size()
     }
 
     fn start(&self) {
-        self.pool();
+        self.pool.start();
     }
 
     fn describe(&self, welcome: &mut Message) {
-        if let Some(version) = self.supply.version() {
+        if let Some(version) = self.pool.version() {
             welcome.set_str("yt_dlp_version", &version);
         }
     }
 
     async fn stop(&self) {
-        self.pool().stop().await;
+        self.pool.stop().await;
     }
 }
 

@@ -1,8 +1,11 @@
 //! Folders that several meshdog processes share, and that a killed one must not leave behind for good.
 
+use meshdog_core::blocking;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+use tempfile::TempDir;
 
 const CLAIM: &str = "in-use.lock";
 
@@ -48,4 +51,30 @@ fn lock_sweeping(parent: &Path) -> io::Result<File> {
     let lock = File::create(parent.join("sweep.lock"))?;
     lock.lock()?;
     Ok(lock)
+}
+
+/// A temporary folder, if one could be made, that is removed off the runtime.
+pub struct Scratch(Option<TempDir>);
+
+impl Scratch {
+    pub async fn new_in(parent: &Path) -> Self {
+        let parent = parent.to_owned();
+        Self(blocking(|| Ok(TempDir::new_in(parent)?)).await.ok())
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.0.as_ref().map(TempDir::path)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if let (Some(folder), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(async {
+                // Windows removes no file of a process that is still dying.
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                tokio::task::spawn_blocking(|| folder.close());
+            });
+        }
+    }
 }

@@ -24,6 +24,10 @@ pub struct Options {
     pub timeout: Span,
     /// How long a worker beyond the first is kept without work.
     pub idle_timeout: Span,
+    /// How long the last worker is kept with no caller and no game, and the solver's runtime without use.
+    pub keep_warm: Span,
+    /// How long a caller that has a yt-dlp of its own may wait for a worker that is starting.
+    pub start_wait: Span,
     /// How many jobs a worker does before it is replaced.
     pub recycle_after: NonZeroU32,
     /// A cookie file in the Netscape format. It is only read.
@@ -79,7 +83,7 @@ pub enum Installer {
     /// pip if that works, and otherwise, in `meshdog install` only, the standalone build.
     #[default]
     Auto,
-    /// `yt-dlp[default,deno]` in a private Python environment.
+    /// yt-dlp, deno and curl-cffi in a private Python environment.
     Pip,
     /// The official standalone yt-dlp, with deno beside it.
     Standalone,
@@ -96,6 +100,8 @@ impl Default for Options {
             workers: const { NonZeroU8::new(4).unwrap() },
             timeout: Span::secs(30),
             idle_timeout: Span::secs(5 * 60),
+            keep_warm: Span::secs(30 * 60),
+            start_wait: Span::secs(5),
             recycle_after: const { NonZeroU32::new(500).unwrap() },
             cookies_file: None,
             cookies_from_browser: None,

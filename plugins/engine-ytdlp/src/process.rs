@@ -1,49 +1,60 @@
 //! Child processes that end, with all that they start, when they are dropped or when meshdog dies.
 
-use crate::blocking;
-use futures_util::StreamExt;
-use meshdog_core::Result;
+use futures_util::{SinkExt, StreamExt};
 use meshdog_core::anyhow::{Context, ensure};
+use meshdog_core::{Result, blocking};
+use serde::Serialize;
 use std::process::Stdio;
 use tokio::io::AsyncRead;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
-use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
+use tokio_util::codec::{AnyDelimiterCodec, FramedRead, FramedWrite, LinesCodec};
 
-const MAX_LINE_BYTES: usize = 1 << 20;
+/// Room for a player script, or for yt-dlp's JSON of a long playlist.
+const MAX_LINE_BYTES: usize = 32 << 20;
+/// Room for all of the advice that Debian's Python gives when it cannot make an environment.
+const QUOTED_LINES: usize = 10;
 
-/// A process, its descendants and its pipes.
+/// A process and its descendants, with its input and output.
 pub struct Process {
-    pub family: Family,
-    pub stdin: ChildStdin,
+    pub tree: ProcessTree,
+    stdin: FramedWrite<ChildStdin, LinesCodec>,
     pub stdout: Lines<ChildStdout>,
-    pub stderr: Lines<ChildStderr>,
 }
 
 impl Process {
-    pub async fn spawn(mut command: Command) -> Result<Self> {
+    /// Also returns its stderr, which must be read.
+    pub async fn spawn(mut command: Command) -> Result<(Self, Lines<ChildStderr>)> {
         let program = command.as_std().get_program().display().to_string();
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let spawned = blocking(|| Ok(Family::spawn(command)?)).await;
-        let mut family = spawned.with_context(|| format!("cannot run {program}"))?;
-        let (stdin, stdout, stderr) = family.take_pipes().context("a pipe is missing")?;
-        Ok(Self { family, stdin, stdout: Lines::new(stdout), stderr: Lines::new(stderr) })
+        let spawned = blocking(|| Ok(ProcessTree::spawn(command)?)).await;
+        let mut tree = spawned.with_context(|| format!("cannot run {program}"))?;
+        let (stdin, stdout, stderr) = tree.take_pipes().context("a pipe is missing")?;
+        let stdin = FramedWrite::new(stdin, LinesCodec::new());
+        Ok((Self { tree, stdin, stdout: Lines::new(stdout) }, Lines::new(stderr)))
+    }
+
+    /// Writes a line of JSON. If this is dropped midway, the rest goes ahead of the next line.
+    pub async fn send(&mut self, message: &impl Serialize) -> Result<()> {
+        Ok(self.stdin.send(serde_json::to_string(message)?).await?)
     }
 }
 
-/// Runs `command` to its end, and hands over each line that it prints. A failure quotes its last complaint.
+/// Runs `command` to its end, and hands over each line that it prints. A failure quotes its last complaint, or
+/// else the end of what it printed.
 pub async fn run(command: Command, mut on_line: impl FnMut(&str)) -> Result<()> {
-    let Process { mut family, stdin, mut stdout, stderr } = Process::spawn(command).await?;
+    let (Process { mut tree, stdin, mut stdout }, stderr) = Process::spawn(command).await?;
     drop(stdin);
-    let mut last = String::new();
+    let mut last_lines = Vec::new();
     let print = async {
         while let Some(line) = stdout.next().await {
             on_line(&line);
-            last = line;
+            last_lines.push(line);
+            last_lines.drain(..last_lines.len().saturating_sub(QUOTED_LINES));
         }
     };
     let ((), complaint) = tokio::join!(print, stderr.log_all());
-    let status = family.child.wait().await?;
-    ensure!(status.success(), "{} ({status})", complaint.unwrap_or(last));
+    let status = tree.child.wait().await?;
+    ensure!(status.success(), "{} ({status})", complaint.unwrap_or_else(|| last_lines.join(" ")));
     Ok(())
 }
 
@@ -77,7 +88,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
     }
 }
 
-impl Family {
+impl ProcessTree {
     pub fn is_alive(&mut self) -> bool {
         matches!(self.child.try_wait(), Ok(None))
     }
@@ -86,13 +97,13 @@ impl Family {
 /// A process group, led by a shell that kills the group when its input closes. The kernel closes that pipe
 /// however meshdog ends. `PR_SET_PDEATHSIG` would miss grandchildren, and fire when a mere thread ends.
 #[cfg(unix)]
-pub struct Family {
+pub struct ProcessTree {
     child: tokio::process::Child,
     leader: tokio::process::Child,
 }
 
 #[cfg(unix)]
-impl Family {
+impl ProcessTree {
     fn spawn(mut command: Command) -> std::io::Result<Self> {
         let leader = Command::new("/bin/sh")
             .args(["-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"])
@@ -120,12 +131,12 @@ impl Family {
 
 /// A job object, whose processes Windows kills when its last handle closes.
 #[cfg(windows)]
-pub struct Family {
+pub struct ProcessTree {
     child: Box<dyn process_wrap::tokio::ChildWrapper>,
 }
 
 #[cfg(windows)]
-impl Family {
+impl ProcessTree {
     fn spawn(command: Command) -> std::io::Result<Self> {
         use process_wrap::tokio::{CommandWrap, CreationFlags, JobObject, KillOnDrop};
         // Without a share in our console, Ctrl-C does not reach a job that is being finished.

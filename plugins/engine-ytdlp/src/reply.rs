@@ -1,13 +1,14 @@
 //! What a worker is asked about a job, and what it replies.
 
 use meshdog_core::video::Job;
+use meshdog_engine_common::AddressRule;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use url::Url;
 
-/// The line that has a worker try the config at index `config` on `job`.
-pub fn question(job: &Job, config: usize) -> Value {
+/// What a worker is told of `job`.
+pub fn request(job: &Job) -> Value {
     json!({
-        "config": config,
         "url": job.url,
         "selector": job.selector,
         "max_height": job.max_height,
@@ -15,6 +16,23 @@ pub fn question(job: &Job, config: usize) -> Value {
         "codecs": job.codecs,
         "max_audio_channels": job.max_audio_channels,
     })
+}
+
+/// What a worker asks in the course of a job.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Question {
+    MayReach(String),
+}
+
+impl Question {
+    pub async fn answer(self, rule: &AddressRule) -> Value {
+        let Self::MayReach(host) = self;
+        match Url::parse(&format!("http://{host}")) {
+            Ok(url) => rule.allows_destination(&url).await.into(),
+            Err(_) => false.into(),
+        }
+    }
 }
 
 /// What one config made of a job.

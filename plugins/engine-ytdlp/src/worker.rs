@@ -1,226 +1,157 @@
 //! One warm yt-dlp process. The Python in `worker/` is the other side of the conversation.
 
-use crate::folder::{self, Claimed};
-use crate::options::Invocation;
-use crate::preferences::Preferences;
-use crate::process::{Family, Lines, Process};
-use crate::reply::{self, Verdict};
-use crate::supply::Program;
-use crate::{Options, blocking};
+use crate::folder::Scratch;
+use crate::greeting::Greeting;
+use crate::plugin::Plugin;
+use crate::process::Process;
+use crate::program::Program;
+use crate::solver::Solver;
+use crate::solver::runtime::{Challenges, Prepared};
 use meshdog_core::Result;
-use meshdog_core::anyhow::{Context, anyhow, bail};
+use meshdog_core::anyhow::{Context, bail};
 use meshdog_core::video::Job;
-use meshdog_engine_common::AddressRule;
-use serde::Deserialize;
-use serde_json::json;
-use std::path::{Path, PathBuf};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
-use std::{env, fs};
-use tempfile::TempDir;
-use tokio::io::AsyncWriteExt;
-use tokio::process::{ChildStdin, ChildStdout, Command};
-use tokio::sync::OnceCell;
-use tokio::time::timeout;
-use url::Url;
+use std::time::Instant;
 
-/// Long enough for a virus scanner to read a new standalone build.
-const START_TIMEOUT: Duration = Duration::from_secs(60);
-
-const SOURCES: [(&str, &str); 10] = [
-    ("__init__.py", include_str!("../worker/__init__.py")),
-    ("channel.py", include_str!("../worker/channel.py")),
-    ("client.py", include_str!("../worker/client.py")),
-    ("cookies.py", include_str!("../worker/cookies.py")),
-    ("curl.py", include_str!("../worker/curl.py")),
-    ("formats.py", include_str!("../worker/formats.py")),
-    ("guard.py", include_str!("../worker/guard.py")),
-    ("playback.py", include_str!("../worker/playback.py")),
-    ("redact.py", include_str!("../worker/redact.py")),
-    ("session.py", include_str!("../worker/session.py")),
-];
+const MAX_PROBLEMS: usize = 16;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Said {
     Ready(Greeting),
+    Problem(String),
     Warning(String),
-    MayReach(String),
-    Done { verdict: Verdict, has_grown: bool },
-}
-
-/// What a worker says of itself once it is warm.
-#[derive(Clone, Default, Deserialize)]
-pub struct Greeting {
-    pub version: String,
-    pub js_runtime: Option<String>,
-    /// Whether it resolved a page that needs no network.
-    pub has_passed_trial: bool,
-    /// Why a config cannot be used. These may name local files.
-    pub problems: Vec<String>,
-}
-
-/// All that it takes to start a worker, but for the yt-dlp.
-pub struct Launcher {
-    pub configs: Vec<Invocation>,
-    pub rule: AddressRule,
-    preferences: Preferences,
-    home: PathBuf,
-    plugin: OnceCell<Arc<Claimed>>,
-}
-
-impl Launcher {
-    pub fn new(options: &Options, home: &Path, rule: AddressRule) -> Result<Self> {
-        Ok(Self {
-            configs: options.invocations()?,
-            rule,
-            preferences: options.prefer.clone(),
-            home: home.into(),
-            plugin: OnceCell::new(),
-        })
-    }
-
-    pub async fn start(&self, program: Arc<Program>) -> Result<Worker> {
-        let home = self.home.clone();
-        let plugin = self.plugin.get_or_try_init(|| blocking(move || write_plugin(&home))).await?;
-        // The standalone build unpacks itself into the temporary folder, and cannot tidy up when it is killed.
-        let parent = plugin.path.clone();
-        let temporary = Scratch(blocking(|| Ok(TempDir::new_in(parent)?)).await.ok());
-
-        let mut command = Command::new(&program.path);
-        command.args(["--ignore-config", "--use-postprocessor=MeshdogWorker", "--plugin-dirs"]);
-        command.arg(plugin.path.join("plugins")).current_dir(&plugin.path);
-        command.env_remove("YTDLP_NO_PLUGINS");
-        if let Some(folder) = &temporary.0 {
-            command.envs(["TMPDIR", "TEMP", "TMP"].map(|name| (name, folder.path())));
-        }
-        // yt-dlp looks for its JavaScript runtime on PATH.
-        let inherited = env::var_os("PATH").unwrap_or_default();
-        let beside = program.path.parent().map(PathBuf::from);
-        command.env("PATH", env::join_paths(beside.into_iter().chain(env::split_paths(&inherited)))?);
-
-        let Process { family, stdin, stdout, stderr } = Process::spawn(command).await?;
-        let complaint = tokio::spawn(stderr.log_all());
-        let mut worker = Worker {
-            family,
-            stdin,
-            stdout,
-            rule: self.rule.clone(),
-            program,
-            greeting: Greeting::default(),
-            started: Instant::now(),
-            jobs: 0,
-            has_grown: false,
-            _temporary: temporary,
-        };
-        // Options go down the pipe, since other users can read a command line.
-        let setup = json!({
-            "configs": self.configs,
-            "enforce_addresses": self.rule.is_enforced(),
-            "preferences": self.preferences,
-            "cache": self.home.join("cache").to_string_lossy(),
-        });
-        let Err(error) = timeout(START_TIMEOUT, worker.greet(setup)).await.unwrap_or_else(|late| Err(late.into()))
-        else {
-            return Ok(worker);
-        };
-        let path = worker.program.path.clone();
-        worker.family.end().await;
-        let complaint = timeout(Duration::from_secs(1), complaint).await;
-        let cause = complaint.ok().and_then(|joined| joined.ok()?).unwrap_or(error.to_string());
-        Err(anyhow!("{} does not start as a worker: {cause}", path.display()))
-    }
-}
-
-fn write_plugin(home: &Path) -> Result<Arc<Claimed>> {
-    let parent = home.join("run");
-    folder::sweep(&parent);
-    let write = |parent: &Path| {
-        let folder = Claimed::create(parent)?;
-        let package = folder.path.join("plugins/meshdog/yt_dlp_plugins/postprocessor/meshdog");
-        fs::create_dir_all(&package)?;
-        SOURCES.iter().try_for_each(|(name, text)| fs::write(package.join(name), text))?;
-        std::io::Result::Ok(Arc::new(folder))
-    };
-    // A full or read-only data folder must not stop a yt-dlp that is already installed.
-    let elsewhere = |_| write(&TempDir::with_prefix("meshdog-")?.keep());
-    write(&parent).or_else(elsewhere).with_context(|| format!("cannot write to {}", parent.display()))
-}
-
-/// A temporary folder that is removed off the runtime.
-struct Scratch(Option<TempDir>);
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        if let (Some(folder), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
-            runtime.spawn(async {
-                // Windows removes no file of a process that is still dying.
-                tokio::time::sleep(Duration::from_secs(1)).await;
-                tokio::task::spawn_blocking(|| folder.close());
-            });
-        }
-    }
+    Ask(Value),
+    Solve(Challenges),
+    Prepared(Prepared),
+    Done { reply: Box<RawValue>, has_grown: bool },
 }
 
 /// Dropping a worker kills it.
 pub struct Worker {
-    pub family: Family,
-    stdin: ChildStdin,
-    stdout: Lines<ChildStdout>,
-    rule: AddressRule,
+    process: Process,
+    plugin: Arc<Plugin>,
     pub program: Arc<Program>,
     pub greeting: Greeting,
+    /// What it has found that the user must mend. These may name local files.
+    pub problems: Vec<String>,
     pub started: Instant,
     pub jobs: u32,
     pub has_grown: bool,
+    /// Whether it was left in the middle of a job, which must be [cancelled](Self::cancel) before the next.
+    pub is_mid_job: bool,
     _temporary: Scratch,
 }
 
 impl Worker {
-    /// Tries one config. After an error, or if this is dropped midway, the worker is of no more use.
-    pub async fn resolve(&mut self, job: &Job, config: usize) -> Result<Verdict> {
+    pub fn new(process: Process, program: Arc<Program>, plugin: Arc<Plugin>, temporary: Scratch) -> Self {
+        Self {
+            process,
+            plugin,
+            program,
+            greeting: Greeting::default(),
+            problems: Vec::new(),
+            started: Instant::now(),
+            jobs: 0,
+            has_grown: false,
+            is_mid_job: false,
+            _temporary: temporary,
+        }
+    }
+
+    /// Gives it its options, and waits until it is warm.
+    pub async fn greet(&mut self, setup: Value) -> Result<()> {
+        self.process.send(&json!({ "setup": setup })).await?;
+        self.greeting = loop {
+            match self.receive().await? {
+                Said::Ready(greeting) => break greeting,
+                Said::Ask(_) | Said::Solve(_) => self.answer(Value::Null).await?,
+                _ => {}
+            }
+        };
+        Ok(())
+    }
+
+    /// Has the config at index `config` work on `request`. After an error the worker is of no more use.
+    pub async fn run<T: DeserializeOwned, Q: DeserializeOwned, F: Future<Output = Value>>(
+        &mut self,
+        job: &Job,
+        config: usize,
+        request: &impl Serialize,
+        answer: &impl Fn(Q) -> F,
+        solver: &Solver,
+    ) -> Result<T> {
         self.jobs = self.jobs.saturating_add(1);
-        self.send(reply::question(job, config)).await?;
+        self.is_mid_job = true;
+        self.process.send(&json!({ "job": { "config": config, "request": request } })).await?;
         loop {
             match self.receive().await? {
                 Said::Warning(text) => job.log("warning", &text),
-                Said::Done { verdict, has_grown } => {
-                    self.has_grown = has_grown;
-                    return Ok(verdict);
+                Said::Ask(question) => {
+                    let answering = answer(serde_json::from_value(question)?);
+                    self.answer(answering.await).await?;
                 }
-                _ => bail!("it spoke out of turn"),
+                Said::Solve(challenges) => self.answer(solver.solve(&self.greeting, challenges).await).await?,
+                Said::Prepared(player) => solver.keep(&self.greeting, player),
+                Said::Done { reply, .. } => return Ok(serde_json::from_str(reply.get())?),
+                Said::Ready(_) | Said::Problem(_) => bail!("it spoke out of turn"),
             }
         }
     }
 
-    async fn greet(&mut self, setup: serde_json::Value) -> Result<()> {
-        self.send(setup).await?;
-        let Said::Ready(greeting) = self.receive().await? else { bail!("it spoke out of turn") };
-        self.greeting = greeting;
+    /// Tells it to give up its job, and waits until it has.
+    pub async fn cancel(&mut self) -> Result<()> {
+        self.process.send(&json!({ "cancel": null })).await?;
+        while self.is_mid_job {
+            self.receive().await?;
+        }
         Ok(())
     }
 
-    async fn send(&mut self, message: serde_json::Value) -> Result<()> {
-        Ok(self.stdin.write_all(format!("{message}\n").as_bytes()).await?)
+    pub fn is_alive(&mut self) -> bool {
+        self.process.tree.is_alive()
     }
 
-    /// The next thing that the worker says, apart from its questions about hosts, which are answered here.
+    /// False once its files have been deleted. Python loads them as it needs them, so jobs would fail.
+    pub async fn has_its_files(&self) -> bool {
+        self.plugin.exists().await
+            && (!self.program.is_managed() || tokio::fs::metadata(&self.program.path).await.is_ok())
+    }
+
+    /// Kills it, and waits for that.
+    pub async fn end(self) {
+        self.process.tree.end().await;
+    }
+
+    async fn answer(&mut self, answer: Value) -> Result<()> {
+        self.process.send(&json!({ "answer": answer })).await
+    }
+
+    /// The next thing that it says, apart from its problems. What it tells of its own state is noted here.
     async fn receive(&mut self) -> Result<Said> {
         loop {
-            let line = self.stdout.next().await.context("it ended")?;
+            let line = self.process.stdout.next().await.context("it ended")?;
             // What yt-dlp or another plugin prints before ours takes over is not for us.
             if !line.starts_with('{') {
                 continue;
             }
-            let host = match serde_json::from_str(&line)? {
-                Said::MayReach(host) => host,
+            match serde_json::from_str(&line)? {
+                Said::Problem(problem) => {
+                    if self.problems.len() < MAX_PROBLEMS && !self.problems.contains(&problem) {
+                        self.problems.push(problem);
+                    }
+                }
+                done @ Said::Done { has_grown, .. } => {
+                    self.has_grown = has_grown;
+                    self.is_mid_job = false;
+                    return Ok(done);
+                }
                 other => return Ok(other),
-            };
-            let is_allowed = match Url::parse(&format!("http://{host}")) {
-                Ok(url) => self.rule.allows_destination(&url).await,
-                Err(_) => false,
-            };
-            self.send(is_allowed.into()).await?;
+            }
         }
     }
 }

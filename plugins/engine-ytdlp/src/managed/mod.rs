@@ -4,44 +4,28 @@
 //! started from it. So an install that fails or is killed changes nothing, and no running worker loses a file.
 
 mod pip;
-mod progress;
+pub mod progress;
 mod standalone;
 
-pub use progress::Progress;
-
 use crate::folder::{self, Claimed};
-use crate::supply::Program;
-use crate::worker::{Greeting, Launcher, Worker};
-use crate::{Installer, Options, blocking};
+use crate::greeting::Greeting;
+use crate::launcher::Launcher;
+use crate::managed::progress::Progress;
+use crate::options::{Installer, Options};
+use crate::program::{CURRENT, INSTALLS, Program};
+use crate::worker::Worker;
 use meshdog_core::anyhow::{Context, anyhow, ensure};
-use meshdog_core::{Result, files};
-use std::env::consts::EXE_SUFFIX;
+use meshdog_core::{Result, blocking, files};
 use std::fs::{self, File, TryLockError};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 use tokio::time::{sleep, timeout};
 
-const INSTALLS: &str = "installs";
-const CURRENT: &str = "current";
-/// Its time of modification is that of the last look for an update.
+/// Its time of modification is that of the last look for an update, and it holds the packages that were looked for.
 const CHECKED: &str = "checked";
+const LOCK: &str = "install.lock";
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
-
-/// The yt-dlp that was installed last. This blocks.
-pub fn current(home: &Path) -> Option<Program> {
-    let name = fs::read_to_string(home.join(CURRENT)).ok()?;
-    Some(program_in(Claimed::open(home.join(INSTALLS).join(name.trim())).ok()?))
-}
-
-fn program_in(folder: Claimed) -> Program {
-    Program { path: executable(&folder.path, "yt-dlp"), folder: Some(folder) }
-}
-
-/// Both kinds of install keep their programs where a Python environment does.
-fn executable(folder: &Path, name: &str) -> PathBuf {
-    folder.join(if cfg!(windows) { "Scripts" } else { "bin" }).join(format!("{name}{EXE_SUFFIX}"))
-}
 
 pub struct Managed<'a> {
     pub options: &'a Options,
@@ -67,20 +51,53 @@ impl Managed<'_> {
         }
     }
 
-    /// If there is a newer yt-dlp than `in_use`, and it works as well, returns a worker that runs it.
-    pub async fn update(&self, in_use: &Program, greeting: &Greeting) -> Result<Option<Worker>> {
+    /// If there is a better yt-dlp than `in_use`, and it works as well, returns a worker that runs it.
+    /// `installer` is for when there is no managed one, and `in_use` is outdated or has been deleted.
+    pub async fn update(&self, in_use: &Program, greeting: &Greeting, installer: Installer) -> Result<Option<Worker>> {
         let _turn = self.wait_for_turn(Progress::Log).await?;
-        let Some(current) = self.current().await? else { return Ok(None) };
-        if current.path != in_use.path {
-            return self.launcher.start(Arc::new(current)).await.map(Some);
+        match self.current().await? {
+            Some(current) if current.path != in_use.path => self.launcher.start(Arc::new(current)).await.map(Some),
+            _ if !self.is_due().await => Ok(None),
+            Some(current) => self.upgrade(&current, greeting, Progress::Log).await,
+            None if in_use.is_managed() || greeting.is_outdated() => {
+                self.replace(installer, None, Progress::Log).await.map(Some)
+            }
+            None => Ok(None),
         }
-        let checked = tokio::fs::metadata(self.home.join(CHECKED)).await.and_then(|it| it.modified());
-        let age = checked.ok().and_then(|time| SystemTime::now().duration_since(time).ok());
-        if age.is_some_and(|age| age < self.options.update_interval.0) {
+    }
+
+    /// Like an update that is due now, if the managed yt-dlp of `worker` is outdated or lacks a package.
+    pub async fn complete(&self, worker: &Worker, progress: Progress) -> Result<Option<Worker>> {
+        if !worker.greeting.is_outdated() && !pip::lacks_packages(folder_of(&worker.program)?).await {
             return Ok(None);
         }
+        let _turn = self.wait_for_turn(progress).await?;
+        match self.current().await? {
+            Some(current) if current.path != worker.program.path => {
+                self.launcher.start(Arc::new(current)).await.map(Some)
+            }
+            _ => self.upgrade(&worker.program, &worker.greeting, progress).await,
+        }
+    }
+
+    /// Whether any process is installing, or looking for an update.
+    pub async fn is_installing(&self) -> bool {
+        let lock = self.home.join(LOCK);
+        let is_held = move || Ok(matches!(File::open(lock)?.try_lock_shared(), Err(TryLockError::WouldBlock)));
+        blocking(is_held).await.unwrap_or(false)
+    }
+
+    async fn is_due(&self) -> bool {
+        let path = self.home.join(CHECKED);
+        let checked = tokio::fs::metadata(&path).await.and_then(|it| it.modified());
+        let age = checked.ok().and_then(|time| SystemTime::now().duration_since(time).ok());
+        let packages = tokio::fs::read_to_string(&path).await.unwrap_or_default();
+        packages != pip::COMPLETE || age.is_none_or(|age| age >= self.options.update_interval.0)
+    }
+
+    async fn upgrade(&self, old: &Program, greeting: &Greeting, progress: Progress) -> Result<Option<Worker>> {
         self.tidy().await?;
-        let folder = &current.folder.as_ref().context("it is not managed")?.path;
+        let folder = folder_of(old)?;
         let check = async {
             Result::<_>::Ok(match pip::made(folder).await {
                 true => pip::is_outdated(folder, self.options).await?.then_some(Installer::Pip),
@@ -88,7 +105,7 @@ impl Managed<'_> {
             })
         };
         match timeout(TIME_LIMIT, check).await?.context("the look for an update failed")? {
-            Some(installer) => self.replace(installer, Some((folder, greeting)), Progress::Log).await.map(Some),
+            Some(installer) => self.replace(installer, Some((folder, greeting)), progress).await.map(Some),
             None => Ok(None),
         }
     }
@@ -117,7 +134,7 @@ impl Managed<'_> {
         };
         let worker = async {
             timeout(TIME_LIMIT, fill).await.context("the install took too long")??;
-            let worker = self.launcher.start(Arc::new(program_in(folder))).await?;
+            let worker = self.launcher.start(Arc::new(Program::managed(folder))).await?;
             let is_worse = old.is_some_and(|(_, old)| old.has_passed_trial) && !worker.greeting.has_passed_trial;
             ensure!(!is_worse, "yt-dlp {} cannot resolve a plain page as a worker", worker.greeting.version);
             Ok(worker)
@@ -140,16 +157,16 @@ impl Managed<'_> {
 
     async fn current(&self) -> Result<Option<Program>> {
         let home = self.home.to_owned();
-        blocking(move || Ok(current(&home))).await
+        blocking(move || Ok(Program::current(&home))).await
     }
 
     /// Removes the installs that are neither current nor in use, and notes the time.
     async fn tidy(&self) -> Result<()> {
         let home = self.home.to_owned();
         blocking(move || {
-            let _spared = current(&home);
+            let _spared = Program::current(&home);
             folder::sweep(&home.join(INSTALLS));
-            Ok(File::create(home.join(CHECKED))?.set_modified(SystemTime::now())?)
+            Ok(fs::write(home.join(CHECKED), pip::COMPLETE)?)
         })
         .await
     }
@@ -158,7 +175,7 @@ impl Managed<'_> {
     async fn wait_for_turn(&self, progress: Progress) -> Result<File> {
         let home = self.home.to_owned();
         let open = move || {
-            let lock = fs::create_dir_all(&home).and_then(|()| File::create(home.join("install.lock")));
+            let lock = fs::create_dir_all(&home).and_then(|()| File::create(home.join(LOCK)));
             lock.with_context(|| format!("cannot write to {}", home.display()))
         };
         let lock = blocking(open).await?;
@@ -174,4 +191,8 @@ impl Managed<'_> {
             sleep(Duration::from_millis(100)).await;
         }
     }
+}
+
+fn folder_of(program: &Program) -> Result<&Path> {
+    Ok(&program.folder.as_ref().context("it is not managed")?.path)
 }

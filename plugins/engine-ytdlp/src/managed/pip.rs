@@ -1,21 +1,35 @@
 //! yt-dlp from PyPI, in a Python environment of its own.
 
-use super::{Progress, executable};
+use crate::managed::progress::Progress;
+use crate::options::Options;
 use crate::process::run;
-use crate::{Options, blocking};
-use meshdog_core::Result;
+use crate::program::executable;
 use meshdog_core::anyhow::bail;
+use meshdog_core::{Result, blocking};
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 use tokio::process::Command;
 
-const REQUIREMENT: &str = "yt-dlp[default,deno]";
+const ESSENTIAL: &str = "yt-dlp[default,deno]";
+/// As in the official builds: curl-cffi impersonates browsers, and secretstorage opens Chromium's cookies on Linux.
+pub const COMPLETE: &str = if cfg!(any(windows, target_os = "macos")) {
+    "yt-dlp[default,deno,curl-cffi]"
+} else {
+    "yt-dlp[default,deno,curl-cffi,secretstorage]"
+};
+/// The file in an environment that says what was installed there.
+const INSTALLED: &str = "requirements.txt";
 /// On an older Python, pip would settle for a yt-dlp too old to be of use.
 const OLDEST_PYTHON: (u8, u8) = (3, 11);
 
 /// Whether `folder` is a Python environment.
 pub async fn made(folder: &Path) -> bool {
     tokio::fs::metadata(folder.join("pyvenv.cfg")).await.is_ok()
+}
+
+/// Whether `folder` is a Python environment without all the packages that an install has today.
+pub async fn lacks_packages(folder: &Path) -> bool {
+    made(folder).await && !tokio::fs::read_to_string(folder.join(INSTALLED)).await.is_ok_and(|it| it == COMPLETE)
 }
 
 pub async fn install(folder: &Path, options: &Options, progress: Progress) -> Result<()> {
@@ -25,22 +39,27 @@ pub async fn install(folder: &Path, options: &Options, progress: Progress) -> Re
     run(venv, |_| {}).await?;
     drop(step);
 
-    let mut step = progress.step("Installing yt-dlp: downloading (2 of 3)");
-    run(pip(folder, options, &["install", "--progress-bar=off", REQUIREMENT]), |line| {
-        if line.starts_with("Installing collected packages") {
-            step.finish_and_clear();
-            step = progress.step("Installing yt-dlp: unpacking (3 of 3)");
-        } else if line.starts_with("Downloading") {
-            step.set_message(line.to_owned());
-        }
-    })
-    .await
+    let add = async |requirement: &str, title: &str| {
+        let step = progress.step(title);
+        let command = pip(folder, options, &["install", "--progress-bar=off", requirement]);
+        run(command, |line| step.set_message(line.to_owned())).await?;
+        Result::<_>::Ok(tokio::fs::write(folder.join(INSTALLED), requirement).await?)
+    };
+    add(ESSENTIAL, "Installing yt-dlp: fetching it and deno (2 of 3)").await?;
+    // These are compiled, so some systems have no build of them. The next update tries again.
+    if let Err(error) = add(COMPLETE, "Installing yt-dlp: fetching its optional packages (3 of 3)").await {
+        tracing::warn!("yt-dlp goes without its optional packages: {error:#}");
+    }
+    Ok(())
 }
 
 pub async fn is_outdated(folder: &Path, options: &Options) -> Result<bool> {
     #[derive(Deserialize)]
     struct Package {
         name: String,
+    }
+    if lacks_packages(folder).await {
+        return Ok(true);
     }
     let mut outdated = Vec::<Package>::new();
     run(pip(folder, options, &["list", "--outdated", "--format=json"]), |line| {

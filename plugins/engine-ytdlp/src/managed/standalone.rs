@@ -1,9 +1,10 @@
 //! The official builds of yt-dlp and deno, for machines without Python.
 
-use super::{Progress, executable};
-use crate::{Options, blocking};
-use meshdog_core::Result;
+use crate::managed::progress::Progress;
+use crate::options::Options;
+use crate::program::executable;
 use meshdog_core::anyhow::{Context, bail, ensure};
+use meshdog_core::{Result, blocking};
 use meshdog_engine_common::http_client;
 use reqwest::{Client, Response};
 use sha2::{Digest, Sha256};
@@ -38,7 +39,8 @@ fn assets(options: &Options) -> Result<[Asset<'_>; 2]> {
         _ => bail!("there is no build for {OS} on {ARCH}; install Python instead"),
     };
     let deno = format!("deno-{ARCH}-{deno_system}.zip");
-    let (ytdlp_release, deno_release) = (&options.ytdlp_release_url, &options.deno_release_url);
+    let ytdlp_release = &options.ytdlp_release_url;
+    let deno_release = &options.deno_release_url;
     Ok([
         Asset { program: "yt-dlp", release: ytdlp_release, name: ytdlp.into(), sums: "SHA2-256SUMS".into() },
         Asset { program: "deno", release: deno_release, sums: format!("{deno}.sha256sum"), name: deno },
@@ -93,7 +95,8 @@ impl Asset<'_> {
     }
 
     async fn published_checksum(&self, client: &Client) -> Result<String> {
-        let (mut response, mut text) = (self.get(client, &self.sums).await?, Vec::new());
+        let mut response = self.get(client, &self.sums).await?;
+        let mut text = Vec::new();
         while let Some(chunk) = response.chunk().await? {
             text.extend_from_slice(&chunk);
             ensure!(text.len() <= MAX_CHECKSUM_BYTES, "{} is too long", self.sums);
@@ -105,7 +108,8 @@ impl Asset<'_> {
     async fn download(&self, client: &Client, path: &Path, checksum: &str, progress: Progress) -> Result<()> {
         let mut response = self.get(client, &self.name).await?;
         let bar = progress.download(self.program, response.content_length());
-        let (mut file, mut digest) = (fs::File::create(path).await?, Sha256::new());
+        let mut file = fs::File::create(path).await?;
+        let mut digest = Sha256::new();
         while let Some(chunk) = response.chunk().await? {
             bar.inc(chunk.len() as u64);
             ensure!(bar.position() <= MAX_PROGRAM_BYTES, "{} is too large", self.name);

@@ -224,7 +224,7 @@ async fn an_update_drops_no_job_and_a_faulty_one_is_not_used() {
 async fn the_wrapper_is_never_run_as_ytdlp() {
     if is_isolated().await {
         let (data, wrapper) = (tempfile::tempdir().unwrap(), isolated_path().join("yt-dlp"));
-        write_program(&wrapper, "#!/bin/sh\necho \"$MESHDOG_PIPE__PATH\" >\"$0.ran\"\n");
+        write_program(&wrapper, "#!/bin/sh\necho '<meshdog-ytdlp: a wrapper, not the original>' >\"$0.ran\"\n");
         let error = inspect(&options(""), data.path()).await.unwrap_err();
         assert!(error.to_string().contains("no yt-dlp was found"), "{error}");
         let named = options(&format!("path = '{}'", wrapper.display()));

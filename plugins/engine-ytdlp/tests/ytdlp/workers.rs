@@ -44,13 +44,29 @@ async fn a_slow_job_holds_up_no_other() {
 }
 
 #[tokio::test]
-async fn a_worker_that_hangs_is_replaced() {
-    let (rig, site) = (Rig::new("timeout = '2s'").await, Site::new(plain_pages).await);
+async fn a_job_that_takes_too_long_fails_and_its_worker_serves_on() {
+    let rig = Rig::new("workers = 1\ntimeout = '5s'").await;
+    let site = Site::new(plain_pages).await;
     let message = rig.resolve(site.job("/silent")).await.refusal(reason::ALL_CONFIGS_FAILED);
-    assert!(message.contains("no answer in 2s"), "{message}");
+    assert!(message.contains("no answer in 5s"), "{message}");
     site.stalled(0).await;
     rig.resolve(site.job("/a")).await.media();
-    assert_eq!(rig.alive(), rig.started()[1..]);
+    assert_eq!(rig.started().len(), 1);
+}
+
+#[tokio::test]
+async fn a_cancelled_job_lets_go_of_its_site_and_keeps_its_worker() {
+    let rig = Rig::new("workers = 1").await;
+    let site = Site::new(plain_pages).await;
+    for _ in 0..3 {
+        tokio::select! {
+            outcome = rig.resolve(site.job("/silent")) => panic!("{outcome:?}"),
+            () = site.stalled(1) => {}
+        }
+        site.stalled(0).await;
+        assert_eq!(rig.resolve(site.job("/a")).await.media().url, site.url("/a.mp4"));
+    }
+    assert_eq!((rig.started().len(), site.requests().concat().matches("/silent").count()), (1, 3));
 }
 
 #[tokio::test]
@@ -71,8 +87,8 @@ async fn a_worker_that_dies_is_replaced_and_its_job_is_tried_once_more() {
 }
 
 #[tokio::test]
-async fn a_dropped_job_stops_its_worker_and_the_children_of_that() {
-    let (rig, site) = (Rig::new("").await, Site::new(plain_pages).await);
+async fn a_worker_that_cannot_give_up_its_job_is_killed_with_its_children() {
+    let (rig, site) = (Rig::new("workers = 1").await, Site::new(plain_pages).await);
     let script = scripted(json!({"child_fetches": site.address})).await;
     tokio::select! {
         outcome = rig.resolve(script.job("/scripted")) => panic!("{outcome:?}"),

@@ -1,0 +1,168 @@
+//! Solves YouTube's JavaScript challenges for all workers, in one runtime that keeps the player scripts loaded.
+//!
+//! It is only ever a short cut. A worker that gets no answer here has yt-dlp solve the challenge in its usual way,
+//! and hands over the script that this prepared. `worker/solver.py` is that side.
+
+pub mod runtime;
+mod store;
+
+use crate::greeting::{Greeting, JsRuntime};
+use crate::solver::runtime::{Challenges, Prepared, Runtime, SUPPORTED};
+use crate::solver::store::Store;
+use meshdog_core::Result;
+use serde_json::Value;
+use std::path::PathBuf;
+use std::time::Duration;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
+
+const MAX_QUEUED: usize = 16;
+/// Starting the runtime and loading a script take a small part of this, even on a busy machine.
+const TIME_LIMIT: Duration = Duration::from_secs(5);
+/// How long no job is made to wait for the runtime after it has hung.
+const PAUSE_AFTER_HANG: Duration = Duration::from_secs(10 * 60);
+
+enum Task {
+    WarmUp,
+    Solve(Challenges, oneshot::Sender<Value>),
+    Keep(Prepared),
+}
+
+/// A handle on the task that owns the runtime.
+#[derive(Clone)]
+pub struct Solver(mpsc::Sender<(JsRuntime, Task)>);
+
+impl Solver {
+    /// Scripts are stored in `folder`. A runtime is started when it has work, and ends after `idle_timeout`.
+    pub fn start(folder: PathBuf, idle_timeout: Duration, stop: CancellationToken) -> Self {
+        let (tasks, queue) = mpsc::channel(MAX_QUEUED);
+        let state = State { store: Store(folder), runtime: None, hung_at: None };
+        tokio::spawn(state.run(queue, idle_timeout, stop));
+        Self(tasks)
+    }
+
+    /// Loads the newest stored script, if there is one, in the background.
+    pub fn warm_up(&self, worker: &Greeting) {
+        self.submit(worker, Task::WarmUp);
+    }
+
+    /// The results, or null if yt-dlp is to find them.
+    pub async fn solve(&self, worker: &Greeting, challenges: Challenges) -> Value {
+        let (reply, results) = oneshot::channel();
+        self.submit(worker, Task::Solve(challenges, reply));
+        results.await.unwrap_or_default()
+    }
+
+    /// Loads and stores `player`, in the background.
+    pub fn keep(&self, worker: &Greeting, player: Prepared) {
+        self.submit(worker, Task::Keep(player));
+    }
+
+    /// Waits until it has stopped, and its runtime has ended.
+    pub async fn stopped(&self) {
+        self.0.closed().await;
+    }
+
+    fn submit(&self, worker: &Greeting, task: Task) {
+        let program = SUPPORTED.iter().find_map(|name| worker.js_runtimes.iter().find(|it| it.name == *name));
+        if let Some(program) = program.filter(|_| worker.has_solver) {
+            let _ = self.0.try_send((program.clone(), task));
+        }
+    }
+}
+
+struct State {
+    store: Store,
+    runtime: Option<Runtime>,
+    hung_at: Option<Instant>,
+}
+
+impl State {
+    async fn run(
+        mut self,
+        mut queue: mpsc::Receiver<(JsRuntime, Task)>,
+        idle_timeout: Duration,
+        stop: CancellationToken,
+    ) {
+        let serve = async {
+            loop {
+                match timeout(idle_timeout, queue.recv()).await {
+                    Ok(Some((program, task))) => self.attempt(&program, task).await,
+                    Ok(None) => break,
+                    Err(_) => self.end_runtime().await,
+                }
+            }
+        };
+        stop.run_until_cancelled(serve).await;
+        self.end_runtime().await;
+    }
+
+    async fn attempt(&mut self, program: &JsRuntime, task: Task) {
+        if self.hung_at.is_some_and(|at| at.elapsed() < PAUSE_AFTER_HANG) {
+            return;
+        }
+        let outcome = timeout(TIME_LIMIT, self.perform(program, task)).await;
+        self.hung_at = outcome.is_err().then(Instant::now);
+        if let Err(error) = outcome.unwrap_or_else(|late| Err(late.into())) {
+            tracing::debug!("the warm JavaScript runtime failed: {error:#}");
+            self.end_runtime().await;
+        }
+    }
+
+    async fn perform(&mut self, program: &JsRuntime, task: Task) -> Result<()> {
+        // An update of yt-dlp brings another runtime.
+        self.runtime.take_if(|it| it.program != *program || !it.is_alive());
+        match task {
+            Task::WarmUp => {
+                if let Some(player) = self.store.read_newest().await {
+                    self.load(program, &player).await?;
+                }
+            }
+            Task::Solve(challenges, reply) => {
+                let _ = reply.send(self.solve(program, &challenges).await?.unwrap_or_default());
+            }
+            Task::Keep(player) => {
+                if self.load(program, &player).await?
+                    && let Err(error) = self.store.write(player).await
+                {
+                    tracing::debug!("a player script could not be stored: {error:#}");
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn solve(&mut self, program: &JsRuntime, challenges: &Challenges) -> Result<Option<Value>> {
+        if let Some(runtime) = &mut self.runtime
+            && let Some(results) = runtime.solve(challenges).await?
+        {
+            return Ok(Some(results));
+        }
+        let Some(player) = self.store.read(&challenges.player).await else { return Ok(None) };
+        self.load(program, &player).await?;
+        self.runtime(program).await?.solve(challenges).await
+    }
+
+    async fn load(&mut self, program: &JsRuntime, player: &Prepared) -> Result<bool> {
+        let is_loaded = self.runtime(program).await?.load(player).await?;
+        if !is_loaded {
+            self.store.remove(&player.player).await;
+        }
+        Ok(is_loaded)
+    }
+
+    async fn runtime(&mut self, program: &JsRuntime) -> Result<&mut Runtime> {
+        let runtime = match self.runtime.take() {
+            Some(running) => running,
+            None => Runtime::start(program).await?,
+        };
+        Ok(self.runtime.insert(runtime))
+    }
+
+    async fn end_runtime(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.end().await;
+        }
+    }
+}
