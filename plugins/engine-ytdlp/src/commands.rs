@@ -4,7 +4,6 @@ use crate::managed::progress::Progress;
 use crate::options::Options;
 use crate::provisioner::{Provisioner, with_advice};
 use crate::report::Report;
-use crate::worker::Worker;
 use meshdog_core::Result;
 use meshdog_core::doctor::{Finding, Inspection};
 use std::path::Path;
@@ -26,7 +25,7 @@ pub async fn ensure_installed(options: &Options, data_dir: &Path) -> Result<Repo
     let better = match &found {
         _ if !options.manages() => Ok(None),
         Ok(worker) if worker.program.is_managed() => managed.complete(worker, Progress::Bars).await,
-        Ok(worker) if lacks_nothing(worker) => Ok(None),
+        Ok(worker) if !worker.greeting.is_deficient() => Ok(None),
         _ => managed.install(options.installer, Progress::Bars).await.map(Some),
     };
     match (better, found) {
@@ -39,11 +38,6 @@ pub async fn ensure_installed(options: &Options, data_dir: &Path) -> Result<Repo
         }
         (Err(error), Err(_)) => Err(error),
     }
-}
-
-fn lacks_nothing(Worker { greeting, .. }: &Worker) -> bool {
-    let is_equipped = greeting.can_impersonate && !greeting.js_runtimes.is_empty();
-    !greeting.is_outdated() && (is_equipped || !greeting.has_usable_config)
 }
 
 pub async fn doctor(options: Options, inspection: Inspection) -> Vec<Finding> {

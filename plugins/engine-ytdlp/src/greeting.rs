@@ -20,7 +20,7 @@ pub struct Greeting {
     /// Whether it can pass for a browser, which takes curl-cffi.
     pub can_impersonate: bool,
     /// Without one, nothing is known of its runtimes or of impersonation.
-    pub has_usable_config: bool,
+    has_usable_config: bool,
     /// Whether it resolved a page that needs no network.
     pub has_passed_trial: bool,
 }
@@ -46,6 +46,19 @@ impl Greeting {
 
     pub fn is_outdated(&self) -> bool {
         self.age_in_days().is_some_and(|days| days > MAX_AGE_DAYS)
+    }
+
+    pub fn lacks_js_runtime(&self) -> bool {
+        self.has_usable_config && self.js_runtimes.is_empty()
+    }
+
+    pub fn lacks_impersonation(&self) -> bool {
+        self.has_usable_config && !self.can_impersonate
+    }
+
+    /// Whether it fails on sites where the latest official build works.
+    pub fn is_deficient(&self) -> bool {
+        self.is_outdated() || self.lacks_js_runtime() || self.lacks_impersonation()
     }
 }
 

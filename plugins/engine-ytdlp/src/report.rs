@@ -35,10 +35,10 @@ impl Report {
             };
             problems.push(format!("yt-dlp {} {what}. {remedy}.", greeting.version));
         };
-        if greeting.has_usable_config && greeting.js_runtimes.is_empty() {
+        if greeting.lacks_js_runtime() {
             lack("has no JavaScript runtime, which YouTube needs", "Put deno on PATH");
         }
-        if greeting.has_usable_config && !greeting.can_impersonate {
+        if greeting.lacks_impersonation() {
             lack(
                 "cannot impersonate a browser, which Vimeo, TikTok and Kick need",
                 "Run pip install \"yt-dlp[curl-cffi]\"",

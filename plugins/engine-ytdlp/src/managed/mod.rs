@@ -52,14 +52,14 @@ impl Managed<'_> {
     }
 
     /// If there is a better yt-dlp than `in_use`, and it works as well, returns a worker that runs it.
-    /// `installer` is for when there is no managed one, and `in_use` is outdated or has been deleted.
+    /// `installer` is for when there is no managed one, and `in_use` is deficient or has been deleted.
     pub async fn update(&self, in_use: &Program, greeting: &Greeting, installer: Installer) -> Result<Option<Worker>> {
         let _turn = self.wait_for_turn(Progress::Log).await?;
         match self.current().await? {
             Some(current) if current.path != in_use.path => self.launcher.start(Arc::new(current)).await.map(Some),
             _ if !self.is_due().await => Ok(None),
             Some(current) => self.upgrade(&current, greeting, Progress::Log).await,
-            None if in_use.is_managed() || greeting.is_outdated() => {
+            None if in_use.is_managed() || greeting.is_deficient() => {
                 self.replace(installer, None, Progress::Log).await.map(Some)
             }
             None => Ok(None),

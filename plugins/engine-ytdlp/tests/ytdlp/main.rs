@@ -6,5 +6,8 @@ mod formats;
 mod managed;
 mod options;
 mod pages;
+mod publisher;
 mod rig;
+mod solver;
+mod waiting;
 mod workers;

@@ -1,151 +1,25 @@
-//! Finding, installing and updating yt-dlp. What is "published" here is a script that runs the real one.
+//! Finding, installing and updating yt-dlp.
 
+use crate::publisher::*;
 use crate::rig::*;
-use meshdog_core::{Engine, Message, lock};
-use meshdog_engine_common::testkit::{Expect, Reply, Site};
-use meshdog_engine_ytdlp::{Options, Ytdlp, ensure_installed, inspect};
-use sha2::{Digest, Sha256};
-use std::io::{Cursor, Write};
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
-use std::{env, fs};
+use meshdog_core::Engine;
+use meshdog_core::protocol::reason;
+use meshdog_engine_common::testkit::{Expect, Site};
+use meshdog_engine_ytdlp::{ensure_installed, inspect};
+use std::fs;
 use tokio::process::Command;
 
-/// Whether this process is the test's own, with only Python and the shell's tools on PATH. If not, this runs
-/// the test in such a process: a yt-dlp that happens to be on PATH would forestall an install.
-async fn is_isolated() -> bool {
-    if env::var_os("REAL_YTDLP").is_some() {
-        return true;
-    }
-    let bin = tempfile::tempdir().unwrap();
-    let python = Command::new("python3").args(["-c", "import sys; print(sys.executable, end='')"]).output();
-    symlink(String::from_utf8(python.await.unwrap().stdout).unwrap(), bin.path().join("python3")).unwrap();
-    let mut again = Command::new(env::current_exe().unwrap());
-    again.env("REAL_PATH", env::var_os("PATH").unwrap());
-    again.args(["--exact", std::thread::current().name().unwrap()]);
-    let output = again.env("PATH", bin.path()).env("REAL_YTDLP", real_ytdlp().await).output().await.unwrap();
-    let printed = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
-    false
-}
-
-fn isolated_path() -> PathBuf {
-    env::var_os("PATH").unwrap().into()
-}
-
-/// A yt-dlp that calls itself `version`. Two versions are faulty.
-fn build(version: &str) -> String {
-    let [real, path] = ["REAL_YTDLP", "REAL_PATH"].map(|name| env::var(name).unwrap());
-    let plugins = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/plugins");
-    let fault = match version {
-        "2.0" => "exit 1",
-        "2.1" => "export PRETEND_API_CHANGE=1",
-        _ => "",
-    };
-    format!(
-        r#"#!/bin/sh
-        {fault}
-        PRETEND_VERSION={version} PATH="$PATH:{path}" exec "{real}" --plugin-dirs "{plugins}" "$@""#
-    )
-}
-
-fn archive(files: &[(&str, &str)]) -> Vec<u8> {
-    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for (name, text) in files {
-        zip.start_file(*name, zip::write::SimpleFileOptions::default().unix_permissions(0o755)).unwrap();
-        zip.write_all(text.as_bytes()).unwrap();
-    }
-    zip.finish().unwrap().into_inner()
-}
-
-fn wheel(version: &str) -> Vec<u8> {
-    let info = |name| format!("yt_dlp-{version}.dist-info/{name}");
-    archive(&[
-        (&format!("yt_dlp-{version}.data/scripts/yt-dlp"), &build(version)),
-        (&info("METADATA"), &format!("Metadata-Version: 2.1\nName: yt-dlp\nVersion: {version}\n")),
-        (&info("WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"),
-        (&info("RECORD"), ""),
-    ])
-}
-
-/// Release pages and a package index, for one version at a time.
-struct Publisher {
-    site: Site,
-    version: Arc<Mutex<&'static str>>,
-    data: tempfile::TempDir,
-}
-
-impl Publisher {
-    async fn new(first: &'static str) -> Self {
-        let version = Arc::new(Mutex::new(first));
-        let current = version.clone();
-        let deno = archive(&[("deno", "#!/bin/sh\necho deno 2.5.0\n")]);
-        let site = Site::new(move |path, _| {
-            let version = *lock(&current);
-            let sum = |bytes: &[u8], name: &str| format!("{}  {name}\n", hex::encode(Sha256::digest(bytes)));
-            let names = ["yt-dlp_linux", "yt-dlp_linux_aarch64", "yt-dlp_macos"];
-            let body = match path.rsplit('/').next().unwrap() {
-                "SHA2-256SUMS" => names.map(|it| sum(build(version).as_bytes(), it)).concat().into(),
-                name if name.ends_with(".sha256sum") => sum(&deno, name.trim_end_matches(".sha256sum")).into(),
-                name if name.ends_with(".zip") && version == "stalled" => return Reply::Silence,
-                name if name.ends_with(".zip") => deno.clone(),
-                name if name.ends_with(".whl") => wheel(version),
-                "" if path != "/yt-dlp/" => return Reply::status(404),
-                "" => {
-                    return Reply::ok("text/html", format!("<a href='/yt_dlp-{version}-py3-none-any.whl'>a</a>"));
-                }
-                _ if version == "tampered" => build("other").into(),
-                _ => build(version).into(),
-            };
-            Reply::ok("application/octet-stream", body)
-        });
-        Self { site: site.await, version, data: tempfile::tempdir().unwrap() }
-    }
-
-    fn publish(&self, version: &'static str) {
-        *lock(&self.version) = version;
-    }
-
-    fn options(&self, toml: &str) -> Options {
-        let url = self.site.url("/");
-        let sources = format!("ytdlp_release_url = '{url}'\ndeno_release_url = '{url}'");
-        options(&format!("{toml}\n{sources}\npip_args = ['--isolated', '--no-cache-dir', '-i', '{url}']"))
-    }
-
-    fn engine(&self, toml: &str) -> Ytdlp {
-        Ytdlp::new(self.options(toml), self.data.path(), open_rule()).unwrap()
-    }
-
-    fn fetches(&self, of: &str) -> usize {
-        self.site.requests().iter().filter(|head| head.lines().next().unwrap().contains(of)).count()
-    }
-
-    fn installs(&self) -> usize {
-        let entries = fs::read_dir(self.data.path().join("ytdlp/installs")).unwrap();
-        entries.filter(|entry| entry.as_ref().unwrap().path().is_dir()).count()
-    }
-}
-
-fn version_of(engine: &Ytdlp) -> String {
-    let mut welcome = Message::default();
-    engine.describe(&mut welcome);
-    welcome.str("yt_dlp_version").unwrap_or_default().into()
-}
-
-fn write_program(path: &Path, text: &str) {
-    fs::write(path, text).unwrap();
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
-}
-
 #[tokio::test]
-async fn the_first_start_installs_once_with_pip_while_jobs_wait_and_later_updates() {
+async fn the_first_start_installs_once_with_pip_while_patient_jobs_wait_and_later_updates() {
     if is_isolated().await {
-        let (publisher, site) = (Publisher::new("1.0").await, Site::new(plain_pages).await);
-        let (one, other, job) = (publisher.engine(""), publisher.engine(""), site.job("/a"));
+        let publisher = Publisher::new("1.0").await;
+        let site = Site::new(plain_pages).await;
+        let one = publisher.engine("");
+        let other = publisher.engine("");
+        let job = site.job("/a");
         let (first, second) = tokio::join!(one.resolve(&job), other.resolve(&job));
         assert_eq!(first.media(), second.media());
-        assert_eq!((publisher.fetches(".whl"), publisher.installs()), (1, 1));
+        assert_eq!((publisher.fetches("/yt_dlp-"), publisher.installs()), (1, 1));
 
         publisher.publish("3.0");
         let engine = publisher.engine("update_interval = '100ms'");
@@ -160,8 +34,10 @@ async fn the_first_start_installs_once_with_pip_while_jobs_wait_and_later_update
 async fn without_python_jobs_are_told_what_to_install_and_install_fetches_it() {
     if is_isolated().await {
         fs::remove_file(isolated_path().join("python3")).unwrap();
-        let (publisher, site) = (Publisher::new("1.0").await, Site::new(plain_pages).await);
-        let (options, data) = (publisher.options(""), publisher.data.path());
+        let publisher = Publisher::new("1.0").await;
+        let site = Site::new(plain_pages).await;
+        let options = publisher.options("");
+        let data = publisher.data.path();
         assert!(publisher.engine("").resolve(&site.job("/a")).await.pass().contains("meshdog install"));
         assert!(inspect(&options, data).await.unwrap_err().to_string().contains("meshdog install"));
         assert!(ensure_installed(&publisher.options("manage = false"), data).await.is_err());
@@ -179,7 +55,8 @@ async fn without_python_jobs_are_told_what_to_install_and_install_fetches_it() {
 async fn a_tampered_or_interrupted_download_leaves_nothing_in_use() {
     if is_isolated().await {
         let publisher = Publisher::new("tampered").await;
-        let (options, data) = (publisher.options("installer = 'standalone'"), publisher.data.path());
+        let options = publisher.options("installer = 'standalone'");
+        let data = publisher.data.path();
         let error = ensure_installed(&options, data).await.unwrap_err();
         assert!(format!("{error:#}").contains("does not match its published checksum"), "{error:#}");
         assert_eq!(publisher.installs(), 0);
@@ -199,7 +76,8 @@ async fn a_tampered_or_interrupted_download_leaves_nothing_in_use() {
 #[tokio::test]
 async fn an_update_drops_no_job_and_a_faulty_one_is_not_used() {
     if is_isolated().await {
-        let (publisher, site) = (Publisher::new("1.0").await, Site::new(plain_pages).await);
+        let publisher = Publisher::new("1.0").await;
+        let site = Site::new(plain_pages).await;
         let engine = publisher.engine("installer = 'standalone'\nupdate_interval = '100ms'");
         let resolve = async || engine.resolve(&site.job("/a")).await.media();
         resolve().await;
@@ -223,7 +101,8 @@ async fn an_update_drops_no_job_and_a_faulty_one_is_not_used() {
 #[tokio::test]
 async fn the_wrapper_is_never_run_as_ytdlp() {
     if is_isolated().await {
-        let (data, wrapper) = (tempfile::tempdir().unwrap(), isolated_path().join("yt-dlp"));
+        let data = tempfile::tempdir().unwrap();
+        let wrapper = isolated_path().join("yt-dlp");
         write_program(&wrapper, "#!/bin/sh\necho '<meshdog-ytdlp: a wrapper, not the original>' >\"$0.ran\"\n");
         let error = inspect(&options(""), data.path()).await.unwrap_err();
         assert!(error.to_string().contains("no yt-dlp was found"), "{error}");
@@ -236,12 +115,161 @@ async fn the_wrapper_is_never_run_as_ytdlp() {
 #[tokio::test]
 async fn a_ytdlp_on_path_is_used_unless_it_is_too_old_to_be_a_worker() {
     if is_isolated().await {
-        let (publisher, on_path) = (Publisher::new("1.0").await, isolated_path().join("yt-dlp"));
-        let (options, data) = (publisher.options("installer = 'standalone'"), publisher.data.path());
+        let publisher = Publisher::new("1.0").await;
+        let on_path = isolated_path().join("yt-dlp");
+        let options = publisher.options("installer = 'standalone'");
+        let data = publisher.data.path();
         write_program(&on_path, &build("0.9"));
         assert_eq!(inspect(&options, data).await.unwrap().path, on_path);
         write_program(&on_path, "#!/bin/sh\necho 'no such option: --plugin-dirs' >&2; exit 2\n");
         assert!(inspect(&options, data).await.unwrap_err().to_string().contains("no such option"));
         assert_eq!(ensure_installed(&options, data).await.unwrap().version, "1.0");
+    }
+}
+
+#[tokio::test]
+async fn a_caller_with_an_original_does_not_wait_for_an_install() {
+    if is_isolated().await {
+        let publisher = Publisher::new("stalled").await;
+        let site = Site::new(plain_pages).await;
+        let engine = publisher.engine("installer = 'standalone'\nstart_wait = '10m'");
+        for _ in 0..2 {
+            let message = engine.resolve(&impatient(site.job("/a"))).await.refusal(reason::NODE_BUSY);
+            assert!(message.contains("being installed"), "{message}");
+            publisher.site.stalled(1).await;
+        }
+        let findings = publisher.doctor().await;
+        assert!(findings.contains("in progress") && !findings.contains("Failure"), "{findings}");
+        engine.stop().await;
+        assert!(publisher.doctor().await.contains("no yt-dlp was found"));
+    }
+}
+
+#[tokio::test]
+async fn a_months_old_ytdlp_on_path_gives_way_to_a_managed_one() {
+    if is_isolated().await {
+        let publisher = Publisher::new("tampered").await;
+        let site = Site::new(plain_pages).await;
+        write_program(&isolated_path().join("yt-dlp"), &build("2024.08.06"));
+        let findings = publisher.doctor().await;
+        assert!(findings.contains("days old") && findings.contains("months old"), "{findings}");
+
+        // While there is no better one, it serves only the callers that have no other.
+        let toml = "installer = 'standalone'\nstart_wait = '10m'";
+        let engine = publisher.engine(&format!("{toml}\nupdate_interval = '100ms'"));
+        engine.resolve(&site.job("/a")).await.media();
+        let message = engine.resolve(&impatient(site.job("/a"))).await.refusal(reason::NODE_BUSY);
+        assert!(message.contains("months old"), "{message}");
+        publisher.engine(&format!("{toml}\nmanage = false")).resolve(&impatient(site.job("/a"))).await.media();
+
+        publisher.publish("1.0");
+        until("it is replaced", || version_of(&engine) == "1.0").await;
+        engine.resolve(&impatient(site.job("/a"))).await.media();
+        let unmanaged = inspect(&publisher.options("manage = false"), publisher.data.path()).await;
+        assert_eq!(unmanaged.unwrap().version, "1.0");
+    }
+}
+
+#[tokio::test]
+async fn a_ytdlp_on_path_that_cannot_impersonate_is_named_and_serves_until_a_managed_one_is_ready() {
+    if is_isolated().await {
+        let publisher = Publisher::new("stalled").await;
+        let site = Site::new(plain_pages).await;
+        let without_curl = "raise ImportError";
+        fs::write(isolated_path().join("curl_cffi.py"), without_curl).unwrap();
+        let script = build("0.9").replace("PRETEND_VERSION", "PYTHONPATH=${0%/*} PRETEND_VERSION");
+        write_program(&isolated_path().join("yt-dlp"), &script);
+        let findings = publisher.doctor().await;
+        assert!(findings.contains("cannot impersonate") && findings.contains("Failure"), "{findings}");
+
+        let toml = "installer = 'standalone'\nstart_wait = '10m'\nupdate_interval = '100ms'";
+        let engine = publisher.engine(toml);
+        engine.start();
+        publisher.site.stalled(1).await;
+        engine.resolve(&impatient(site.job("/a"))).await.media();
+        engine.stop().await;
+
+        publisher.publish("1.0");
+        let engine = publisher.engine(toml);
+        engine.start();
+        until("it is replaced", || version_of(&engine) == "1.0").await;
+    }
+}
+
+#[tokio::test]
+async fn a_deleted_data_folder_is_repaired_while_running() {
+    if is_isolated().await {
+        let publisher = Publisher::new("1.0").await;
+        let site = Site::new(plain_pages).await;
+        let engine = publisher.engine("installer = 'standalone'");
+        engine.resolve(&site.job("/a")).await.media();
+        fs::remove_dir_all(publisher.data.path()).unwrap();
+        publisher.publish("3.0");
+        engine.resolve(&site.job("/b")).await.media();
+        assert_eq!((version_of(&engine), publisher.installs()), ("3.0".into(), 1));
+    }
+}
+
+/// Makes the folder that version 0.1.0 left: an environment without the optional packages, checked just now.
+async fn install_as_first_released(publisher: &Publisher) {
+    let home = publisher.data.path().join("ytdlp");
+    let folder = home.join("installs/aB3dE6");
+    let mut venv = Command::new("python3");
+    assert!(venv.args(["-m", "venv"]).arg(&folder).output().await.unwrap().status.success());
+    let mut pip = Command::new(folder.join("bin/pip"));
+    pip.args(["install", "--isolated", "--no-cache-dir", "--disable-pip-version-check", "yt-dlp[default,deno]"]);
+    assert!(pip.args(["-i", &publisher.site.url("/")]).output().await.unwrap().status.success());
+    for (file, text) in [("installs/aB3dE6/in-use.lock", ""), ("checked", ""), ("current", "aB3dE6")] {
+        fs::write(home.join(file), text).unwrap();
+    }
+}
+
+#[tokio::test]
+async fn an_install_from_the_first_release_serves_on_and_gains_the_optional_packages() {
+    if is_isolated().await {
+        let site = Site::new(plain_pages).await;
+        for is_by_hand in [true, false] {
+            let publisher = Publisher::new("1.0").await;
+            install_as_first_released(&publisher).await;
+            let engine = publisher.engine("");
+            engine.resolve(&site.job("/a")).await.media();
+            assert!(!publisher.has_package("curl_cffi"));
+            if is_by_hand {
+                ensure_installed(&publisher.options(""), publisher.data.path()).await.unwrap();
+            } else {
+                tokio::time::pause();
+                tokio::time::advance(std::time::Duration::from_secs(30)).await;
+                tokio::time::resume();
+                until("it has the packages", || publisher.has_package("curl_cffi")).await;
+            }
+            assert!(publisher.has_package("curl_cffi"));
+            assert_eq!(publisher.has_package("secretstorage"), !cfg!(target_os = "macos"));
+            engine.resolve(&site.job("/b")).await.media();
+            ensure_installed(&publisher.options(""), publisher.data.path()).await.unwrap();
+            assert_eq!(publisher.installs(), 2);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_system_with_no_build_of_the_optional_packages_still_gets_ytdlp() {
+    if is_isolated().await {
+        let publisher = Publisher::new(WITHOUT_OPTIONAL_PACKAGES).await;
+        let report = ensure_installed(&publisher.options("installer = 'pip'"), publisher.data.path()).await;
+        assert_eq!(report.unwrap().version, WITHOUT_OPTIONAL_PACKAGES);
+        assert!(!publisher.has_package("curl_cffi"));
+    }
+}
+
+#[tokio::test]
+async fn advice_of_several_lines_from_python_is_passed_on_whole() {
+    if is_isolated().await {
+        let python = isolated_path().join("python3");
+        fs::remove_file(&python).unwrap();
+        let advice = "ensurepip is not\navailable.\n\n    apt install python3.11-venv\n\nFailing command: python3\n";
+        write_program(&python, &format!("#!/bin/sh\n[ \"$2\" = -c ] && exit\necho '{advice}'\nexit 1\n"));
+        let data = tempfile::tempdir().unwrap();
+        let error = ensure_installed(&options("installer = 'pip'"), data.path()).await.unwrap_err();
+        assert!(format!("{error:#}").contains("ensurepip is not available. apt install python3.11-venv"), "{error:#}");
     }
 }

@@ -6,7 +6,7 @@ use meshdog_engine_common::testkit::{MP4, Reply, Site};
 use meshdog_engine_ytdlp::{Options, Ytdlp, ensure_installed};
 use serde_json::Value;
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tempfile::TempDir;
@@ -82,6 +82,16 @@ impl Rig {
     pub fn alive(&self) -> Vec<String> {
         self.started().into_iter().filter(|pid| signal(pid, "0")).collect()
     }
+}
+
+/// `job` from a caller that has a yt-dlp of its own.
+pub fn impatient(job: Job) -> Job {
+    Job { is_patient: false, ..job }
+}
+
+pub fn write_program(path: &Path, text: &str) {
+    fs::write(path, text).unwrap();
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
 pub fn signal(pid: &str, name: &str) -> bool {

@@ -9,7 +9,8 @@ use serde_json::json;
 
 #[tokio::test]
 async fn start_warms_one_worker_that_serves_every_job_until_stop() {
-    let (rig, site) = (Rig::new("").await, Site::new(plain_pages).await);
+    let rig = Rig::new("").await;
+    let site = Site::new(plain_pages).await;
     assert!(!rig.folder.path().join("data").exists());
     rig.engine.start();
     until("a worker starts", || rig.started().len() == 1).await;
@@ -22,7 +23,8 @@ async fn start_warms_one_worker_that_serves_every_job_until_stop() {
 
 #[tokio::test]
 async fn the_pool_grows_to_its_size_and_shrinks_to_one() {
-    let (rig, site) = (Rig::new("workers = 2\nidle_timeout = '200ms'").await, Site::new(plain_pages).await);
+    let rig = Rig::new("workers = 2\nidle_timeout = '200ms'").await;
+    let site = Site::new(plain_pages).await;
     assert_eq!(rig.engine.concurrency(), 2);
     let pages: Vec<_> = (0..20).map(|page| format!("/{page}")).collect();
     let outcomes = join_all(pages.iter().map(|page| rig.resolve(site.job(page)))).await;
@@ -36,7 +38,8 @@ async fn the_pool_grows_to_its_size_and_shrinks_to_one() {
 
 #[tokio::test]
 async fn a_slow_job_holds_up_no_other() {
-    let (rig, site) = (Rig::new("timeout = '10m'").await, Site::new(plain_pages).await);
+    let rig = Rig::new("timeout = '10m'").await;
+    let site = Site::new(plain_pages).await;
     tokio::select! {
         outcome = rig.resolve(site.job("/silent")) => panic!("{outcome:?}"),
         _ = async { site.stalled(1).await; rig.resolve(site.job("/a")).await.media() } => {}
@@ -71,7 +74,8 @@ async fn a_cancelled_job_lets_go_of_its_site_and_keeps_its_worker() {
 
 #[tokio::test]
 async fn a_worker_that_dies_is_replaced_and_its_job_is_tried_once_more() {
-    let (rig, site) = (Rig::new("").await, Site::new(plain_pages).await);
+    let rig = Rig::new("").await;
+    let site = Site::new(plain_pages).await;
     rig.resolve(site.job("/a")).await.media();
     assert!(signal(&rig.started()[0], "KILL"));
     rig.resolve(site.job("/a")).await.media();
@@ -88,7 +92,8 @@ async fn a_worker_that_dies_is_replaced_and_its_job_is_tried_once_more() {
 
 #[tokio::test]
 async fn a_worker_that_cannot_give_up_its_job_is_killed_with_its_children() {
-    let (rig, site) = (Rig::new("workers = 1").await, Site::new(plain_pages).await);
+    let rig = Rig::new("workers = 1").await;
+    let site = Site::new(plain_pages).await;
     let script = scripted(json!({"child_fetches": site.address})).await;
     tokio::select! {
         outcome = rig.resolve(script.job("/scripted")) => panic!("{outcome:?}"),
@@ -113,8 +118,19 @@ async fn a_worn_worker_serves_until_its_successor_is_warm() {
 }
 
 #[tokio::test]
+async fn new_workers_start_after_the_data_folder_is_deleted() {
+    let rig = Rig::new("").await;
+    let site = Site::new(plain_pages).await;
+    rig.resolve(site.job("/a")).await.media();
+    std::fs::remove_dir_all(rig.folder.path().join("data")).unwrap();
+    rig.resolve(site.job("/b")).await.media();
+    until("only the new one is left", || rig.started().len() == 2 && rig.alive() == rig.started()[1..]).await;
+}
+
+#[tokio::test]
 async fn a_data_folder_that_cannot_be_written_does_not_stop_resolving() {
-    let (rig, site) = (Rig::new("").await, Site::new(plain_pages).await);
+    let rig = Rig::new("").await;
+    let site = Site::new(plain_pages).await;
     std::fs::write(rig.folder.path().join("data"), "a file where the folder should be").unwrap();
     rig.resolve(site.job("/a")).await.media();
 }
