@@ -52,12 +52,6 @@ impl JsonCall {
     }
 }
 
-/// Whether `words` could be the [`options`](JsonCall::options) of a call. Any program can write to a watchdog's pipe,
-/// so an engine checks this before it hands them to yt-dlp.
-pub fn are_json_options(words: &[impl AsRef<OsStr>]) -> bool {
-    Arguments::split(words).is_some_and(|arguments| arguments.urls.is_empty() && asks_for_json(&arguments))
-}
-
 fn asks_for_json(arguments: &Arguments) -> bool {
     arguments.last(&DUMP_JSON).is_some() && arguments.options.iter().all(is_understood)
 }

@@ -17,7 +17,7 @@ mod watchdog;
 mod ytdlp_settings;
 
 pub use call::Call;
-pub use json_call::{JsonCall, are_json_options};
+pub use json_call::JsonCall;
 pub use mark::{LARGEST_STUB, is_wrapper};
 pub use route::Route;
 

@@ -1,6 +1,6 @@
 //! The command line, as VRChat and other players write it.
 
-use meshdog_wrapper::{Call, JsonCall, are_json_options};
+use meshdog_wrapper::{Call, JsonCall};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -86,7 +86,7 @@ fn json_is_asked_for_as_mpv_and_resonite_ask() {
         let options: Vec<_> = options.split(' ').collect();
         let call = JsonCall::parse(&[&options[..], &["--", URL]].concat()).expect(caller);
         assert_eq!(call.options, options, "{caller}");
-        assert!(call.url == URL && are_json_options(&call.options), "{caller}");
+        assert_eq!(call.url, URL, "{caller}");
     }
     assert_eq!(
         JsonCall::parse(&["-iJfbest", URL, "--sub-lang=en"]).unwrap().options.join(" "),
@@ -111,7 +111,6 @@ fn an_option_that_a_watchdog_does_not_apply_leaves_json_to_the_original() {
     ] {
         let options: Vec<_> = options.split(' ').collect();
         assert_eq!(JsonCall::parse(&[&options[..], &[URL]].concat()), None, "{options:?}");
-        assert!(!are_json_options(&options), "{options:?}");
     }
 }
 

@@ -96,6 +96,6 @@ proptest! {
         fs::write(&file, &whole).unwrap();
         let expected: Vec<_> = whole.lines().rev().map(log::message).filter_map(Event::parse).collect();
         prop_assert_eq!(expected.len(), lines.len());
-        prop_assert_eq!(Vec::from_iter(log::latest_events(file.path())), expected);
+        prop_assert_eq!(Vec::from_iter(log::latest_events(file.path(), 1 << 20)), expected);
     }
 }

@@ -1,14 +1,15 @@
 //! The `playback_feedback` extension, for both roles.
 
-use crate::log::Kind;
-use crate::playback::{LONGEST_URL, Playback};
+use crate::gateway::GameRequests;
+use crate::log::loads::LoadOutcome;
+use crate::log::tail::LONGEST_URL;
+use crate::playback::{FEEDBACK, Playback};
+use meshdog_core::protocol::action;
 use meshdog_core::{Context, Extension, Message, Role, Session};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
-
-pub const ACTION: &str = "playback_feedback";
 
 /// Each eviction may be a trip to a shared cache, and makes the node resolve again.
 const EVICTIONS_PER_WINDOW: u32 = 30;
@@ -18,6 +19,7 @@ const EVICTIONS_AT_ONCE: usize = 64;
 #[derive(Clone)]
 pub struct Feedback {
     playback: Arc<Playback>,
+    game_requests: GameRequests,
     context: Context,
     /// Shared by every link.
     evicting: Arc<Semaphore>,
@@ -26,9 +28,10 @@ pub struct Feedback {
 }
 
 impl Feedback {
-    pub fn new(playback: Arc<Playback>, context: &Context) -> Self {
+    pub fn new(context: &Context) -> Self {
         Self {
-            playback,
+            playback: context.shared(),
+            game_requests: GameRequests::new(context),
             context: context.clone(),
             evicting: Arc::new(Semaphore::new(EVICTIONS_AT_ONCE)),
             window_began: Instant::now(),
@@ -39,10 +42,11 @@ impl Feedback {
     /// Feedback past a limit is dropped, as it is never answered.
     fn take(&mut self, feedback: &Message) -> Option<()> {
         let kind = feedback.str("kind")?;
-        [Kind::LoadFailure, Kind::SilentStall].iter().find(|failure| failure.name() == kind)?;
+        [LoadOutcome::LoadFailure, LoadOutcome::SilentStall].iter().find(|failure| failure.name() == kind)?;
         let url = feedback.str("url").filter(|url| url.len() <= LONGEST_URL)?.into_owned();
         if self.window_began.elapsed() >= WINDOW {
-            (self.window_began, self.evictions) = (Instant::now(), 0);
+            self.window_began = Instant::now();
+            self.evictions = 0;
         }
         if self.evictions == EVICTIONS_PER_WINDOW {
             return None;
@@ -69,8 +73,15 @@ impl Extension for Feedback {
         }
     }
 
+    fn outgoing(&mut self, session: &mut Session, mut message: Message) -> Option<Message> {
+        if session.role() == Role::Watchdog && message.action() == action::RESOLVE {
+            self.game_requests.settle_without_layer(&mut message);
+        }
+        Some(message)
+    }
+
     fn incoming(&mut self, session: &mut Session, message: Message) -> Option<Message> {
-        if session.role() == Role::Watchdog || message.action() != ACTION {
+        if session.role() == Role::Watchdog || message.action() != FEEDBACK {
             return Some(message);
         }
         self.take(&message);

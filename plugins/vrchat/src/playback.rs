@@ -1,8 +1,11 @@
 //! What was served, and what then failed to play.
 
-use crate::log::{Kind, Verdict};
+use crate::hosts::covers;
+use crate::log::loads::{LoadOutcome, LoadReport};
+use crate::log::tail::LONGEST_URL;
 use futures_util::FutureExt;
 use lru::LruCache;
+use meshdog_core::context::ClientId;
 use meshdog_core::hosts::host_of;
 use meshdog_core::protocol::reason;
 use meshdog_core::{Answer, Context, Message, Outbox, Request, Resolver, Result, lock};
@@ -12,11 +15,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
-use tracing::{debug, warn};
+use tracing::{debug, info, warn};
+
+/// The action that tells a node how a URL played.
+pub const FEEDBACK: &str = "playback_feedback";
 
 const REMEMBERED: NonZeroUsize = NonZeroUsize::new(128).unwrap();
-/// Longer URLs are served, but not remembered.
-pub const LONGEST_URL: usize = 16 << 10;
 const SHUNNED_FOR: Duration = Duration::from_mins(1);
 /// How long an answer may wait for the log's follower to find its place.
 const WAKING: Duration = Duration::from_millis(50);
@@ -30,6 +34,7 @@ pub struct Playback {
     served: watch::Sender<()>,
     /// Whether the follower will see a line that is written from now on.
     pub is_reading: watch::Sender<bool>,
+    /// The links whose nodes take feedback.
     links: Mutex<Vec<Outbox>>,
 }
 
@@ -42,6 +47,8 @@ struct Memory {
 struct Served {
     source: String,
     correlation_id: Option<String>,
+    /// The link that the URL came by. No other node is told of it.
+    link: Option<Outbox>,
 }
 
 /// While this lives, the layer is at work.
@@ -51,7 +58,7 @@ pub struct Following<'a> {
 }
 
 impl Playback {
-    /// The `playback` layer. While no log is followed, it only passes requests on.
+    /// The part of the `playback` layer that remembers. While no log is followed, it only passes requests on.
     pub fn guard(self: Arc<Self>, inner: Resolver) -> Resolver {
         Resolver::from_fn(move |request| match self.is_followed.load(Ordering::Relaxed) {
             true => self.clone().resolve(request, inner.clone()).boxed(),
@@ -72,33 +79,48 @@ impl Playback {
     }
 
     /// Acts on how a load ended, if its URL is one that was served.
-    pub async fn learn(&self, verdict: Verdict, context: &Context) {
-        let Some(served) = lock(&self.memory).by_served_url.get(&verdict.url).cloned() else {
+    pub async fn learn(&self, report: LoadReport, context: &Context) {
+        let Some(served) = lock(&self.memory).by_served_url.get(&report.url).cloned() else {
             return;
         };
         let host = host_of(&served.source).unwrap_or("?");
-        if verdict.kind == Kind::Playing {
+        if report.outcome == LoadOutcome::Playing {
             debug!("{host}: playing");
         } else {
             lock(&self.memory).failed_sources.put(served.source.clone(), Instant::now());
             context.resolves().evict(&served.source).await;
-            let kind = verdict.kind.name();
+            let kind = report.outcome.name();
             warn!("{host}: did not play ({kind}); for a minute the original yt-dlp will be used");
         }
-        let mut feedback = Message::new(crate::feedback::ACTION)
-            .with_str("url", &verdict.url)
-            .with_str("kind", verdict.kind.name())
+        let mut feedback = Message::new(FEEDBACK)
+            .with_str("url", &report.url)
+            .with_str("kind", report.outcome.name())
             .with_str("timestamp", &format!("{:.3}", jiff::Timestamp::now()))
-            .with("ms_since_open", verdict.since_open.as_millis() as u64)
-            .with("client_id", context.get().map(|meshdog_core::context::ClientId(id)| id));
+            .with("ms_since_open", report.since_open.as_millis() as u64)
+            .with("client_id", context.get().map(|ClientId(id)| id));
         if let Some(id) = &served.correlation_id {
             feedback.set_str("correlation_id", id);
         }
-        if let Some(height) = verdict.height {
+        if let Some(height) = report.height {
             feedback.set("delivered_height", height);
         }
-        if let Some(link) = lock(&self.links).iter().rfind(|link| !link.is_closed()) {
+        if let Some(link) = served.link.filter(|link| lock(&self.links).contains(link)) {
             link.send(feedback);
+        }
+    }
+
+    /// The game would not open a URL on `host`. That says nothing of the video, so no failure is held against it.
+    pub fn learn_of_refusal(&self, host: &str) {
+        let mut memory = lock(&self.memory);
+        let served = memory.by_served_url.iter().map(|(url, _)| url);
+        let refused: Vec<_> = served.filter(|url| covers(host, url)).cloned().collect();
+        for url in &refused {
+            if let Some(served) = memory.by_served_url.pop(url) {
+                memory.failed_sources.pop(&served.source);
+            }
+        }
+        if let Some(host) = refused.first().and_then(|url| host_of(url)) {
+            info!("VRChat would not play a URL on {host}, which it does not trust in this instance");
         }
     }
 
@@ -115,8 +137,9 @@ impl Playback {
         if let Some(url) = answer.message.str("url").filter(|_| answer.is_resolved()) {
             let id = asked.str("correlation_id").or_else(|| asked.id());
             if url.len().max(source.len() + id.as_deref().map_or(0, str::len)) <= LONGEST_URL {
-                let served = Served { source: source.into(), correlation_id: id.map(Into::into) };
-                lock(&self.memory).by_served_url.put(url.into(), served);
+                let served =
+                    Served { source: source.into(), correlation_id: id.map(Into::into), link: answer.link.clone() };
+                lock(&self.memory).remember(url.into(), served);
                 self.wake_follower().await;
             }
         }
@@ -129,6 +152,14 @@ impl Playback {
         if !*self.is_reading.borrow() {
             let _ = timeout(WAKING, self.is_reading.subscribe().wait_for(|&is| is)).await;
         }
+    }
+}
+
+impl Memory {
+    /// An answer from the cache has no link, so it keeps the one that it first came by.
+    fn remember(&mut self, url: String, mut served: Served) {
+        served.link = served.link.or_else(|| self.by_served_url.pop(&url)?.link);
+        self.by_served_url.put(url, served);
     }
 }
 

@@ -9,24 +9,23 @@ mod install;
 use crate::compose::{Config, Setup};
 use findings::Findings;
 use meshdog_core::Result;
-use meshdog_wrapper::paths;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Put the wrapper in place of VRChat's yt-dlp, and fetch a yt-dlp for the watchdog if it has none
+    /// Put the wrapper in place of VRChat's and Resonite's yt-dlp, and fetch a yt-dlp for the watchdog if it has none
     Install {
-        /// VRChat's Tools folder [default: every one that can be found]
+        /// VRChat's Tools folder, or Resonite's RuntimeData [default: every one that can be found]
         #[arg(long, value_name = "DIR")]
         tools_dir: Option<PathBuf>,
-        /// The wrapper [default: meshdog-ytdlp.exe beside this program]
+        /// The wrapper [default: the meshdog-ytdlp beside this program]
         #[arg(long, value_name = "FILE")]
         wrapper: Option<PathBuf>,
     },
-    /// Put VRChat's own yt-dlp back
+    /// Put each game's own yt-dlp back
     Uninstall {
-        /// VRChat's Tools folder [default: every one that has the wrapper]
+        /// VRChat's Tools folder, or Resonite's RuntimeData [default: every one that has the wrapper]
         #[arg(long, value_name = "DIR")]
         tools_dir: Option<PathBuf>,
     },
@@ -54,16 +53,4 @@ impl Command {
         }
         Ok(findings.exit_code())
     }
-}
-
-/// The wrapper that came with this program. VRChat needs the Windows one, under Proton too.
-fn bundled_wrapper() -> Option<PathBuf> {
-    let this = std::env::current_exe().ok()?;
-    let beside = ["meshdog-ytdlp.exe", "meshdog-ytdlp"].map(|name| this.with_file_name(name));
-    beside.into_iter().find(|path| path.is_file())
-}
-
-/// The pipe, if a wrapper must be told of it. A game does not have the environment of the user's shell.
-fn unusual_pipe(config: &Config) -> Option<PathBuf> {
-    Some(config.pipe_path()).filter(|pipe| *pipe != paths::pipe(&paths::state_dir()))
 }

@@ -39,6 +39,67 @@ fn install_finds_every_steam_library_once_and_passes_over_leftovers() {
 
 #[test]
 #[cfg(unix)]
+fn libraries_are_found_in_any_letter_case_and_from_either_list() {
+    const PREFIX: &str = "compatdata/438100/pfx/drive_c/users/steamuser/AppData/LocalLow";
+    for list in ["SteamApps/LibraryFolders.vdf", "config/libraryfolders.vdf"] {
+        let home = Home::new();
+        let library = home.folder.path().join("Games");
+        let tools = tools_folder(&library.join("SteamApps").join(PREFIX), &testkit::original("first"));
+        let list = home.folder.path().join(".local/share/Steam").join(list);
+        fs::create_dir_all(list.parent().unwrap()).unwrap();
+        fs::write(&list, format!("\"LibraryFolders\"\n{{\n\t\"1\"\t\t{library:?}\n}}")).unwrap();
+        succeeds(&mut home.meshdog(&["install"]));
+        assert!(has_wrapper(&tools), "{list:?}");
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn install_wraps_the_ytdlp_that_resonite_runs_on_linux() {
+    let home = Home::new();
+    let folder = home.folder.path().join(".local/share/Steam/steamapps/common/Resonite/RuntimeData");
+    let program = folder.join("yt-dlp_linux");
+    let original = testkit::original("#!/bin/sh\necho Resonite\\'s own\nexit\n");
+    fs::create_dir_all(&folder).unwrap();
+    write_old(&program, &original);
+    write_old(folder.join("yt-dlp.exe"), testkit::original("for Windows"));
+
+    assert!(succeeds(&mut home.meshdog(&["install"])).contains("ok    Resonite"));
+    assert!(holds(&program, fs::read(WRAPPER).unwrap()));
+    assert_eq!(succeeds(home.command(&program).arg("-U")), "Resonite's own\n");
+    assert!(succeeds(&mut home.meshdog(&["doctor"])).contains("ok    Resonite"));
+    fs::copy(&program, folder.join("yt-dlp_linux.backup")).unwrap();
+    succeeds(&mut home.meshdog(&["uninstall"]));
+    assert!(holds(&program, original));
+    assert_eq!(names(&folder), ["yt-dlp.exe", "yt-dlp_linux"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn uninstall_remembers_a_folder_that_is_away() {
+    let home = Home::new();
+    let [here, away] = ["VRChat", "unplugged"].map(|name| home.folder.path().join(name));
+    succeeds(&mut home.here("install"));
+    fs::rename(&here, &away).unwrap();
+    let printed = succeeds(&mut home.meshdog(&["uninstall"]));
+    fs::rename(&away, &here).unwrap();
+    let report = succeeds(&mut home.meshdog(&["doctor"]));
+    succeeds(&mut home.meshdog(&["uninstall"]));
+    assert!(is_stock(&home.tools));
+    assert!(printed.contains("is not there now") && report.contains("is back. Run that again"), "{printed}{report}");
+}
+
+#[test]
+fn install_says_where_a_displaced_program_went() {
+    let home = Home::new();
+    write_old(home.tools.join("yt-dlp-og.exe"), "a stub");
+    let printed = succeeds(&mut home.here("install"));
+    let (_, copy) = printed.lines().find_map(|line| line.split_once("in the way is now ")).expect(&printed);
+    assert!(holds(home.folder.path().join(copy), "a stub"));
+}
+
+#[test]
+#[cfg(unix)]
 fn uninstall_remembers_a_folder_that_was_named_by_hand() {
     let home = Home::new();
     fails_saying(&mut home.meshdog(&["install"]), "--tools-dir");

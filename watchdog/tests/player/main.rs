@@ -1,8 +1,15 @@
 //! The wrapper and the player's commands, as processes.
 
 mod commands;
+mod mock;
+#[cfg(unix)]
+mod mpv;
 mod original;
+mod other_callers;
 mod playback;
+#[cfg(unix)]
+#[path = "../support/mod.rs"]
+mod support;
 #[cfg(windows)]
 mod windows;
 #[cfg(target_os = "linux")]
@@ -76,11 +83,22 @@ impl Home {
 
     /// The wrapper is in place, before an original that can be run.
     fn wrapped() -> Self {
-        let home = Self::new();
-        copy_program(Path::new(WRAPPER), &home.program());
-        home.add_original();
-        fs::write(home.tools.join("meshdog-pipe.txt"), home.pipe.to_str().unwrap()).unwrap();
-        home
+        Self::new().with_wrapper()
+    }
+
+    /// The same, in a folder that is no game's.
+    fn wrapped_elsewhere() -> Self {
+        let mut home = Self::new();
+        home.tools = home.folder.path().join("programs");
+        fs::create_dir(&home.tools).unwrap();
+        home.with_wrapper()
+    }
+
+    fn with_wrapper(self) -> Self {
+        copy_program(Path::new(WRAPPER), &self.program());
+        self.add_original();
+        fs::write(self.tools.join("meshdog-pipe.txt"), self.pipe.to_str().unwrap()).unwrap();
+        self
     }
 
     fn add_original(&self) {
@@ -98,10 +116,10 @@ impl Home {
     fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(&self.folder).env("HOME", self.folder.path()).stdin(Stdio::null());
-        for (name, _) in
-            env::vars().filter(|(name, _)| ["XDG_", "MESHDOG_"].iter().any(|prefix| name.starts_with(prefix)))
-        {
-            command.env_remove(name);
+        for (name, _) in env::vars() {
+            if name.starts_with("XDG_") || name.starts_with("MESHDOG_") || name.to_lowercase().ends_with("_proxy") {
+                command.env_remove(name);
+            }
         }
         command
     }

@@ -36,9 +36,11 @@ extern "C" fn play() {
             let wrapper = Command::new(program.with_file_name("yt-dlp.exe")).args(arguments).status();
             exit(wrapper.unwrap().code().unwrap());
         }
+        "plays" => print!("{}", echo(&arguments)),
+        "hang-in-a-child" => drop(Command::new(program).arg("hang").status()),
         "hang" => {
             println!("started");
-            std::thread::sleep(std::time::Duration::from_mins(2));
+            std::thread::sleep(std::time::Duration::from_secs(30));
             println!("outlived the wrapper");
         }
         _ => {

@@ -7,7 +7,8 @@ use serde_json::json;
 
 #[test]
 fn the_installed_wrapper_finds_a_pipe_that_is_not_the_default() {
-    let (home, site) = (Home::new(), Site::start());
+    let home = Home::new();
+    let site = Site::start();
     succeeds(&mut home.here("install"));
     // Without the companion there is no port to fall back on.
     let _watchdog = Server::start(&mut home.meshdog(&["--set", "companions=[]"]), "waiting for");
@@ -21,7 +22,8 @@ fn the_installed_wrapper_finds_a_pipe_that_is_not_the_default() {
 
 #[test]
 fn the_environment_names_the_pipe_before_the_note_does() {
-    let (home, site) = (Home::wrapped(), Site::start());
+    let home = Home::wrapped();
+    let site = Site::start();
     let _watchdog = home.watchdog();
     fs::write(home.tools.join("meshdog-pipe.txt"), "no pipe").unwrap();
     let mut wrapper = home.wrapper();
@@ -32,10 +34,12 @@ fn the_environment_names_the_pipe_before_the_note_does() {
 #[test]
 #[cfg(unix)]
 fn the_default_pipe_follows_the_state_folder() {
-    let (home, site) = (Home::wrapped(), Site::start());
+    let home = Home::wrapped();
+    let site = Site::start();
     fs::write(home.folder.path().join("config.toml"), CONFIG).unwrap();
     fs::remove_file(home.tools.join("meshdog-pipe.txt")).unwrap();
-    let (_watchdog, mut wrapper) = (home.watchdog(), home.wrapper());
+    let _watchdog = home.watchdog();
+    let mut wrapper = home.wrapper();
     wrapper.env("MESHDOG_STATE_DIR", home.folder.path().join("state"));
     site.plays_through(wrapper);
 }
@@ -46,7 +50,8 @@ fn a_running_watchdog_takes_up_an_install_and_lets_go_after_an_uninstall() {
     let mut watchdog = home.watchdog();
     assert!(succeeds(&mut home.here("install")).contains("has been told"));
     watchdog.says("keeping the wrapper");
-    let (second, wrapper) = (testkit::original("second"), fs::read(WRAPPER).unwrap());
+    let second = testkit::original("second");
+    let wrapper = fs::read(WRAPPER).unwrap();
     eventually("VRChat can write", || fs::write(home.program(), &second).is_ok());
     eventually("the wrapper is back", || holds(home.program(), &wrapper));
 
@@ -59,7 +64,9 @@ fn a_running_watchdog_takes_up_an_install_and_lets_go_after_an_uninstall() {
 
 #[test]
 fn a_url_that_does_not_play_is_left_to_the_original_and_forgotten_by_the_node() {
-    let (home, elsewhere, site) = (Home::new(), Home::wrapped(), Site::start());
+    let home = Home::new();
+    let elsewhere = Home::wrapped();
+    let site = Site::start();
     let (_node, upstream) = home.node();
     succeeds(&mut home.here("install"));
     home.add_original();
@@ -83,7 +90,8 @@ fn a_url_that_does_not_play_is_left_to_the_original_and_forgotten_by_the_node() 
 
 #[test]
 fn a_node_forgets_only_for_a_failure_and_only_so_often_for_one_link() {
-    let (home, site) = (Home::new(), Site::start());
+    let home = Home::new();
+    let site = Site::start();
     let (_node, upstream) = home.node();
     let on_a_new_link = |lines: String| {
         let input = home.folder.path().join("input");
@@ -107,7 +115,8 @@ fn a_node_forgets_only_for_a_failure_and_only_so_often_for_one_link() {
 
 #[test]
 fn feedback_names_the_url_the_verdict_and_the_height() {
-    let (home, site) = (Home::new(), Site::start());
+    let home = Home::new();
+    let site = Site::start();
     succeeds(&mut home.here("install"));
     let _watchdog = Server::start(&mut home.meshdog(&["run"]), "keeping the wrapper");
     let (tap, _) = Server::start(&mut home.meshdog(&["tap", "--json", "--reveal"]), "Tapping");
@@ -118,4 +127,25 @@ fn feedback_names_the_url_the_verdict_and_the_height() {
         assert!(seen.contains(field), "{seen}");
     }
     assert!(["timestamp", "client_id", "correlation_id"].iter().all(|field| seen.contains(field)));
+}
+
+#[test]
+fn feedback_goes_to_no_node_but_the_one_that_served_the_url() {
+    let home = Home::new();
+    let [old_site, new_site] = [Site::start(), Site::start()];
+    let (first_node, first) = home.node();
+    let (_second_node, second) = home.node();
+    let urls = [first, second].map(|setting| format!("{:?}", setting.split_once('=').unwrap().1));
+    succeeds(&mut home.here("install"));
+    let mut meshdog = home.meshdog(&["--set", &format!("upstream.urls=[{}]", urls.join(","))]);
+    let _watchdog = Server::start(&mut meshdog, "keeping the wrapper");
+    let (tap, _) = Server::start(&mut home.meshdog(&["tap", "--json", "--reveal"]), "Tapping");
+    old_site.plays_through(home.wrapper());
+    drop(first_node);
+    new_site.plays_through(home.wrapper());
+
+    let playing = "[AVProVideo] Using playback path: MF";
+    log(&home.tools, &[&opening(&old_site.video), playing, &opening(&new_site.video), playing]);
+    let first_feedback = tap.says("ms_since_open");
+    assert!(first_feedback.contains(&new_site.video), "{first_feedback}");
 }

@@ -21,7 +21,9 @@ fn the_pipe_admits_one_user_and_low_integrity() {
     let _watchdog = home.watchdog();
     let pipe = fs::File::options().read(true).write(true).open(&home.pipe).unwrap();
     let parts = DACL_SECURITY_INFORMATION | LABEL_SECURITY_INFORMATION;
-    let (mut descriptor, mut text, mut length) = ([0u64; 128], null_mut(), 0);
+    let mut descriptor = [0u64; 128];
+    let mut text = null_mut();
+    let mut length = 0;
     // SAFETY: the buffer is of the size given, and the text is read only once it has been made.
     let sddl = unsafe {
         let buffer = descriptor.as_mut_ptr().cast();
@@ -62,7 +64,8 @@ fn a_caller_that_reads_late_still_gets_its_whole_answer() {
     let home = Home::new();
     let watchdog = home.watchdog();
     let mut pipe = fs::File::options().read(true).write(true).open(&home.pipe).unwrap();
-    let (id, video) = ("i".repeat(200_000), Site::start().video);
+    let id = "i".repeat(200_000);
+    let video = Site::start().video;
     writeln!(pipe, r#"{{"action":"resolve","id":"{id}","url":"{video}"}}"#).unwrap();
     watchdog.says("127.0.0.1");
     let mut answer = String::new();
@@ -92,16 +95,13 @@ fn ctrl_c_ctrl_break_and_closing_the_console_stop_it_cleanly() {
 
 #[test]
 fn a_worker_ends_with_a_watchdog_that_is_killed() {
-    let (home, listener) = (Home::wrapped(), TcpListener::bind("127.0.0.1:0").unwrap());
-    // This program names the wrapper's variable, for which the engine would take it for the wrapper.
-    let mut program = fs::read(home.original()).unwrap();
-    let mentions: Vec<_> = memchr::memmem::find_iter(&program, "MESHDOG_PIPE").collect();
-    mentions.into_iter().for_each(|at| program[at] = b'_');
-    fs::write(home.original(), program).unwrap();
+    let home = Home::wrapped();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let ytdlp = format!("plugins.ytdlp.path={}", home.original().display());
     let mut meshdog = home.meshdog(&["--set", "node.engines=ytdlp", "--set", &ytdlp]);
     meshdog.env(original::REPORT_TO, listener.local_addr().unwrap().to_string());
-    let (watchdog, mut worker) = (Server::start(&mut meshdog, "waiting for callers"), None);
+    let watchdog = Server::start(&mut meshdog, "waiting for callers");
+    let mut worker = None;
     listener.set_nonblocking(true).unwrap();
     testkit::eventually("a worker starts", || {
         worker = listener.accept().ok();

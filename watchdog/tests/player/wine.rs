@@ -28,7 +28,8 @@ fn windows_meshdog(home: &Home, arguments: &[&str]) -> Command {
 #[test]
 #[ignore = "needs Wine and the Windows build"]
 fn wrapper_exe_reaches_a_native_node_through_the_named_pipe_and_meshdog_exe() {
-    let (home, site) = (Home::new(), Site::start());
+    let home = Home::new();
+    let site = Site::start();
     let (_node, upstream) = home.node();
     succeeds(&mut windows_meshdog(&home, &["install", "--tools-dir", "VRChat/VRChat/Tools"]));
     let _watchdog = Server::start(&mut windows_meshdog(&home, &["--set", &upstream]), "waiting for callers");
@@ -39,7 +40,8 @@ fn wrapper_exe_reaches_a_native_node_through_the_named_pipe_and_meshdog_exe() {
 #[test]
 #[ignore = "needs Wine and the Windows build"]
 fn wrapper_exe_reaches_a_native_watchdog_over_tcp_and_does_without_it() {
-    let (home, site) = (Home::new(), Site::start());
+    let home = Home::new();
+    let site = Site::start();
     // Any Windows program that knows `--version` will do for the original.
     let original = testkit::original(fs::read(windows_build("meshdog.exe")).unwrap());
     write_old(home.program(), &original);

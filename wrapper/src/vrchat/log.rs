@@ -11,8 +11,6 @@ const LEFT: &str = "[Behaviour] OnLeftRoom";
 const QUIT: &str = "VRCApplication: HandleApplicationQuit";
 const REFUSED: &str = "Attempted to play an untrusted URL";
 
-/// How far back from its end a log is read. A world can flood it, and a player is waiting.
-const FURTHEST_BACK: u64 = 256 << 20;
 const BLOCK_BYTES: u64 = 64 << 10;
 /// Each block runs this far into the next, so that every line of interest is whole in one of them.
 const LONGEST_EVENT: u64 = 2 << 10;
@@ -86,13 +84,13 @@ pub fn newest(logs: impl Iterator<Item = PathBuf>) -> Option<PathBuf> {
     logs.max_by_key(|path| (fs::metadata(path).and_then(|it| it.modified()).ok(), path.clone()))
 }
 
-/// The events in a log, the latest first. It is read only as far as they are taken.
-pub fn latest_events(log: &Path) -> impl Iterator<Item = Event> + use<> {
+/// The events in about the last `bytes` of a log, the latest first. It is read only as far as they are taken.
+pub fn latest_events(log: &Path, bytes: u64) -> impl Iterator<Item = Event> + use<> {
     let mut file = File::open(log).ok();
     let length = file.as_ref().and_then(|file| file.metadata().ok()).map_or(0, |it| it.len());
     let starts = (0..length.div_ceil(BLOCK_BYTES)).rev().map(|block| block * BLOCK_BYTES);
     let mut block = Vec::with_capacity((BLOCK_BYTES + LONGEST_EVENT) as usize);
-    let blocks = starts.take((FURTHEST_BACK / BLOCK_BYTES) as usize).map_while(move |start| {
+    let blocks = starts.take((bytes / BLOCK_BYTES) as usize + 1).map_while(move |start| {
         let file = file.as_mut()?;
         file.seek(SeekFrom::Start(start)).ok()?;
         block.clear();

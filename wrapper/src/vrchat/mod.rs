@@ -13,6 +13,8 @@ use std::path::Path;
 /// The field of a request that holds [`Conditions`], or `false` if the wrapper's caller is not VRChat.
 pub const FIELD: &str = "vrchat";
 
+/// How far back from its end the log is read. A world can flood it, and a player is waiting.
+const FURTHEST_BACK: u64 = 256 << 20;
 const MOST_REFUSED_HOSTS: usize = 16;
 
 /// What decides which hosts the game plays.
@@ -32,7 +34,7 @@ impl Conditions {
     pub fn read(tools: &Path) -> Self {
         let mut conditions = Self { allows_untrusted_urls: allows_untrusted_urls(), ..Self::default() };
         let newest = tools.parent().and_then(|folder| log::newest(log::files(folder)));
-        for event in newest.into_iter().flat_map(|file| log::latest_events(&file)) {
+        for event in newest.into_iter().flat_map(|file| log::latest_events(&file, FURTHEST_BACK)) {
             match event {
                 Event::Refused(host) => conditions.note_refusal(host),
                 Event::Joined(instance) => return Self { instance, ..conditions },

@@ -1,4 +1,4 @@
-//! Tells what a file in the Tools folder is.
+//! Tells what a file in a game's folder is.
 
 use memchr::memmem;
 use meshdog_wrapper::LARGEST_STUB;
@@ -46,6 +46,11 @@ impl Program {
     }
 }
 
+/// Whether PyInstaller packed it, as it does every game's yt-dlp. A large stub is made in some other way.
+pub(super) fn is_packed(path: &Path) -> io::Result<bool> {
+    Ok(memmem::find(&read_from(&mut File::open(path)?, 0, END_BYTES)?, PYINSTALLER_LOADER).is_some())
+}
+
 pub(super) fn is_for_windows(path: &Path) -> io::Result<bool> {
     Ok(declared_size(&read_from(&mut File::open(path)?, 0, END_BYTES)?).is_some())
 }
@@ -58,7 +63,8 @@ fn declared_size(head: &[u8]) -> Option<u64> {
     };
     let pe = number(0x3c, 4).filter(|_| head.starts_with(b"MZ"))?;
     head.get(pe..)?.strip_prefix(b"PE\0\0")?;
-    let (sections, optional) = (number(pe + 6, 2)?, pe + 24);
+    let sections = number(pe + 6, 2)?;
+    let optional = pe + 24;
     let table = optional + number(pe + 20, 2)?;
     let signature = optional + if number(optional, 2)? == 0x20b { 144 } else { 128 };
     // Each extent is two numbers, a start and a length, in one order or the other.
@@ -80,7 +86,8 @@ pub fn same_bytes(one: &Path, other: &Path) -> bool {
             return Ok(false);
         }
         let mut one = BufReader::with_capacity(1 << 16, File::open(one)?);
-        let (mut other, mut counterpart) = (File::open(other)?, vec![0; one.capacity()]);
+        let mut other = File::open(other)?;
+        let mut counterpart = vec![0; one.capacity()];
         loop {
             let chunk = one.fill_buf()?;
             let length = chunk.len();
@@ -92,31 +99,4 @@ pub fn same_bytes(one: &Path, other: &Path) -> bool {
         }
     };
     compare().unwrap_or(false)
-}
-
-/// Whether any program has the file open, or is running it.
-#[cfg(windows)]
-pub(super) fn is_open(path: &Path) -> bool {
-    use std::os::windows::fs::OpenOptionsExt;
-
-    // Only asking to write finds a running program, and only asking to read is allowed of a read-only file.
-    [true, false].into_iter().any(|write| {
-        let alone = File::options().read(true).write(write).share_mode(0).open(path);
-        alone.is_err_and(|error| super::is_busy(&error))
-    })
-}
-
-/// Whether any of this user's programs has the file open. Wine holds a descriptor for each that it runs.
-#[cfg(unix)]
-pub(super) fn is_open(path: &Path) -> bool {
-    use std::os::unix::fs::MetadataExt;
-
-    let identity = |path: &Path| fs::metadata(path).map(|it| (it.dev(), it.ino())).ok();
-    let children = |path| fs::read_dir(path).into_iter().flatten().flatten().map(|it| it.path());
-    let Some(wanted) = identity(path) else { return false };
-    // Steam's container may mount the folder elsewhere, so only the last part of the name can be compared.
-    children("/proc".into())
-        .flat_map(|process: std::path::PathBuf| children(process.join("fd")))
-        .filter(|link| fs::read_link(link).is_ok_and(|to| to.file_name() == path.file_name()))
-        .any(|link| identity(&link) == Some(wanted))
 }

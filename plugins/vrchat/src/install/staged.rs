@@ -33,6 +33,11 @@ impl Staged {
         Ok(staged)
     }
 
+    /// A copy of the program at `source`.
+    pub fn copy(target: &Path, source: &Path) -> io::Result<Self> {
+        Self::new(target, File::open(source)?, Mode::Program)
+    }
+
     pub fn commit(self) -> io::Result<()> {
         rename(&self.path, &self.target)
     }
@@ -62,14 +67,27 @@ pub(super) fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
+pub(super) fn is_read_only(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|file| file.permissions().readonly())
+}
+
+pub(super) fn set_read_only(path: &Path, read_only: bool) -> io::Result<()> {
+    if is_read_only(path) == read_only {
+        return Ok(());
+    }
+    let mut permissions = fs::metadata(path)?.permissions();
+    #[cfg(unix)]
+    if !read_only {
+        use std::os::unix::fs::PermissionsExt;
+        return fs::set_permissions(path, PermissionsExt::from_mode(permissions.mode() | 0o200));
+    }
+    permissions.set_readonly(read_only);
+    fs::set_permissions(path, permissions)
+}
+
 /// Windows neither replaces nor deletes a read-only file.
 fn make_writable(path: &Path) {
-    if cfg!(windows)
-        && let Ok(mut permissions) = fs::symlink_metadata(path).map(|it| it.permissions())
-        && permissions.readonly()
-    {
-        #[expect(clippy::permissions_set_readonly_false, reason = "it is one flag on Windows")]
-        permissions.set_readonly(false);
-        let _ = fs::set_permissions(path, permissions);
+    if cfg!(windows) {
+        let _ = set_read_only(path, false);
     }
 }

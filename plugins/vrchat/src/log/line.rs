@@ -1,5 +1,7 @@
 //! Reads one line of VRChat's log.
 
+use meshdog_wrapper::vrchat::log::message;
+
 /// A line that says something about a video.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Line<'a> {
@@ -17,9 +19,7 @@ impl<'a> Line<'a> {
     /// Reads a whole line. Other players' names and titles reach the log too, so a line counts as AVPro's only if
     /// its message begins with AVPro's tag.
     pub fn parse(line: &'a str) -> Option<Self> {
-        let line = line.trim_start_matches('\u{feff}').trim();
-        let is_stamped = line.starts_with(|first: char| first.is_ascii_digit());
-        let message = line.split_once(" - ").filter(|_| is_stamped).map_or(line, |it| it.1.trim());
+        let message = message(line);
         if let Some(avpro) = message.strip_prefix("[AVProVideo] ") {
             if let Some(opening) = avpro.strip_prefix("Opening ") {
                 let url = opening.rsplit_once(" (offset ").map_or(opening, |(url, _)| url);
@@ -27,7 +27,7 @@ impl<'a> Line<'a> {
             } else if avpro.starts_with("Error: Loading failed") {
                 return Some(Self::Failed);
             } else if avpro.starts_with("Using playback path:") {
-                return Some(Self::Playing(height(avpro)));
+                return Some(Self::Playing(avpro.split('(').find_map(height_in_size).or_else(|| height(avpro))));
             }
         }
         if ["Now Playing:", "Load Url:", "[Behaviour] OnLeftRoom"].iter().any(|it| message.contains(it)) {
@@ -38,11 +38,17 @@ impl<'a> Line<'a> {
 }
 
 fn height(message: &str) -> Option<u32> {
-    let switched = || {
-        let (width, rest) = message.split_once("Switched to ")?.1.split_once('x')?;
-        width.parse::<u32>().ok().map(|_| rest)
-    };
-    let listed = || Some(message.split_once("fwidth=")?.1.split_once("fheight=")?.1);
-    let digits = switched().or_else(listed)?.split(|it: char| !it.is_ascii_digit()).next()?;
-    digits.parse().ok().filter(|&height| height > 0)
+    let switched = || height_in_size(message.split_once("Switched to ")?.1);
+    let listed = || leading_number(message.split_once("fwidth=")?.1.split_once("fheight=")?.1);
+    switched().or_else(listed)
+}
+
+/// The height of a text that begins like `1280x720`.
+fn height_in_size(text: &str) -> Option<u32> {
+    let (width, rest) = text.split_once('x')?;
+    width.parse::<u32>().ok().and(leading_number(rest))
+}
+
+fn leading_number(text: &str) -> Option<u32> {
+    text.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok().filter(|&number| number > 0)
 }

@@ -1,11 +1,13 @@
 //! Reads what is added to the newest log in a folder.
 
-use crate::playback::LONGEST_URL;
+use meshdog_wrapper::vrchat::log::{files, newest};
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+/// The longest URL that is looked for in a log.
+pub const LONGEST_URL: usize = 16 << 10;
 /// The rest of a longer line is skipped.
 const LONGEST_LINE: usize = LONGEST_URL + 256;
 /// The most that one call reads, so that a world that floods the log cannot hold it for ever.
@@ -22,16 +24,16 @@ pub struct Tail {
 
 impl Tail {
     pub fn at_end(folder: &Path) -> Self {
-        let known = logs(folder);
-        let current = newest(known.iter());
+        let known = HashSet::from_iter(files(folder));
+        let current = newest(known.iter().cloned());
         let offset = current.as_ref().and_then(|it| fs::metadata(it).ok()).map_or(0, |it| it.len());
         Self { folder: folder.into(), known, current, offset, partial: Vec::new() }
     }
 
     /// Passes on each line that has been finished since the last call. A new log is read from its start.
     pub fn read(&mut self, mut on_line: impl FnMut(&str)) -> io::Result<()> {
-        let present = logs(&self.folder);
-        if let Some(new) = newest(present.difference(&self.known)) {
+        let present = HashSet::from_iter(files(&self.folder));
+        if let Some(new) = newest(present.difference(&self.known).cloned()) {
             self.current = Some(new);
             self.rewind();
         }
@@ -63,15 +65,4 @@ impl Tail {
         self.offset = 0;
         self.partial.clear();
     }
-}
-
-fn logs(folder: &Path) -> HashSet<PathBuf> {
-    let is_log = |name: &str| name.starts_with("output_log_") && name.ends_with(".txt");
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter(|it| is_log(&it.file_name().to_string_lossy())).map(|it| it.path()).collect()
-}
-
-/// Asks each file, as Windows' folder listings lag behind a file that is open.
-fn newest<'a>(logs: impl Iterator<Item = &'a PathBuf>) -> Option<PathBuf> {
-    logs.max_by_key(|&path| (fs::metadata(path).and_then(|it| it.modified()).ok(), path)).cloned()
 }

@@ -1,85 +1,12 @@
+use super::watchdog::{FAILED, Watchdog, in_background, installed, pass, settled};
 use super::*;
-use meshdog_core::config::{Name, Settings};
-use meshdog_core::{Answer, Context, Dispatcher, Message, Registry, Request, Resolver};
+use meshdog_core::context::Activity;
+use meshdog_core::{Context, Resolver, Role};
 use meshdog_vrchat::testkit::{eventually, log, opening};
 use std::fs::{self, File};
 use std::io::Write;
-use std::time::Duration;
-use tokio::runtime::Runtime;
-use tokio::task::JoinHandle;
-use tokio::time::sleep;
 
-const FAILED: &str = "[AVProVideo] Error: Loading failed.";
 const SHUNNED: &str = "prior_load_failure";
-
-/// The companion and the layer, in front of a resolver that answers `SOURCE` with `SOURCE.mp4`.
-struct Watchdog {
-    dispatcher: Dispatcher,
-    companion: JoinHandle<()>,
-}
-
-impl Watchdog {
-    fn start(game: &Game) -> Self {
-        let context = meshdog_core::testkit::context(game.home.path());
-        let mut registry = Registry::new(Settings::default());
-        meshdog_vrchat::register(&mut registry);
-        let named = |name: &str| [Name::from(name.to_owned())];
-        let layers = registry.request_layers("layers", &named("playback"), false, &context).unwrap();
-        let companions = registry.companions("companions", &named("vrchat"), &context).unwrap();
-        let resolver = Resolver::from_fn(async |request: Request| {
-            let url = format!("{}.mp4", request.message().str("url").unwrap());
-            Ok(Answer::from(Message::new("resolved").with_str("url", &url)))
-        });
-        let dispatcher = meshdog_core::testkit::dispatcher(layers.around(resolver), context);
-        // Wine cannot delete a folder that is being watched, so the folder outlives the companion.
-        let (handed, home) = (dispatcher.clone(), game.home.clone());
-        let companion = tokio::spawn(async move {
-            let _home = home;
-            companions[0].1.run(handed).await.unwrap()
-        });
-        Self { dispatcher, companion }
-    }
-
-    fn context(&self) -> &Context {
-        self.dispatcher.context()
-    }
-
-    /// The URL that is served, or the reason for refusing.
-    async fn resolve(&self, source: &str) -> String {
-        let request = Message::new("resolve").with_str("id", "1").with_str("url", source);
-        let answer = self.dispatcher.answer(Ok(request)).await.unwrap();
-        answer.str("url").or(answer.str("reason")).unwrap().into()
-    }
-
-    async fn stop(self) {
-        self.context().shutdown.cancel();
-        self.companion.await.unwrap();
-    }
-}
-
-fn installed() -> Game {
-    let game = Game::new();
-    game.install().unwrap();
-    game
-}
-
-fn in_background(game: &Game) -> (Watchdog, Runtime) {
-    let runtime = Runtime::new().unwrap();
-    (runtime.block_on(async { Watchdog::start(game) }), runtime)
-}
-
-/// Virtual time stands still while file work is under way, so this lets the watchdog finish all that is due.
-async fn pass(seconds: u64) {
-    sleep(Duration::from_secs(seconds)).await;
-}
-
-/// Starts a watchdog on virtual time, in which a file would never be old enough unless it is made so.
-async fn settled(game: &Game) -> Watchdog {
-    write_old(game.tools.program(), fs::read(game.tools.program()).unwrap());
-    let watchdog = Watchdog::start(game);
-    pass(1).await;
-    watchdog
-}
 
 #[test]
 fn the_wrapper_returns_each_time_vrchat_replaces_it() {
@@ -98,9 +25,78 @@ fn the_wrapper_returns_each_time_vrchat_replaces_it() {
     eventually("it is back", || game.is_wrapped_around(&original("in a new folder")));
 }
 
+// Windows does not let a folder be renamed while one in it is watched.
+#[cfg(unix)]
+#[tokio::test(start_paused = true)]
+async fn the_wrapper_returns_to_a_folder_that_is_made_anew_after_a_parent_was_renamed() {
+    let game = installed();
+    let _watchdog = settled(&game).await;
+    pass(10).await;
+    fs::rename(game.home.path().join("VRChat"), game.home.path().join("old")).unwrap();
+    tools_folder(game.home.path(), &original("second"));
+    pass(10).await;
+    assert!(game.is_wrapped_around(&original("second")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pinned_build_stays_the_original_and_comes_back_read_only() {
+    let game = Game::new();
+    make_read_only(&game.tools.program());
+    game.install().unwrap();
+    write_old(game.tools.program(), original("second"));
+    settled(&game).await.stop().await;
+    assert!(game.is_wrapped_around(&original("first")) && game.has_kept(&original("second")));
+    game.installs.uninstall(&game.tools).unwrap();
+    assert!(game.is_stock(&original("first")));
+    assert!(game.tools.program().metadata().unwrap().permissions().readonly());
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_original_that_the_game_supersedes_is_kept() {
+    let game = installed();
+    write_old(game.tools.program(), original("second"));
+    settled(&game).await.stop().await;
+    assert!(game.is_wrapped_around(&original("second")) && game.has_kept(&original("first")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn engines_are_kept_warm_while_the_game_runs() {
+    let game = installed();
+    let watchdog = settled(&game).await;
+    let guards = watchdog.context().shared::<Activity>().subscribe();
+    let is_held = async || {
+        pass(5).await;
+        *guards.borrow() > 0
+    };
+    assert!(!is_held().await, "before any game");
+    log(game.tools.path(), &["Initialize engine version"]);
+    assert!(is_held().await, "once it has started");
+    log(game.tools.path(), &["VRCApplication: HandleApplicationQuit at 60.1", "a last line"]);
+    assert!(!is_held().await, "once it has quit");
+
+    let new = game.tools.path().with_file_name("output_log_new.txt");
+    fs::write(&new, "Initialize engine version\n").unwrap();
+    assert!(is_held().await, "once it has started again");
+    write_old(&new, "Initialize engine version\n");
+    assert!(!is_held().await, "long after a crash");
+}
+
+#[tokio::test(start_paused = true)]
+async fn in_a_node_the_companion_does_nothing() {
+    let game = installed();
+    write_old(game.tools.program(), original("second"));
+    let context = Context::new(Role::Node, game.home.path().join("state"), game.home.path().join("data"));
+    let node = Watchdog::with(&game, context, Default::default(), Resolver::from_fn(|_| std::future::pending()));
+    pass(10).await;
+    node.stop().await;
+    assert!(holds(game.tools.program(), original("second")));
+    assert_eq!(names(game.tools.path()), ["yt-dlp-og.exe", "yt-dlp.exe"]);
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_download_is_left_alone_until_it_is_whole_and_closed() {
-    let (game, whole) = (installed(), packed_program());
+    let game = installed();
+    let whole = packed_program();
     let is_untouched = |program| holds(game.tools.program(), program) && holds(game.tools.backup(), original("first"));
     write_old(game.tools.program(), &whole[..11 << 20]);
     settled(&game).await.stop().await;
@@ -117,10 +113,14 @@ async fn a_download_is_left_alone_until_it_is_whole_and_closed() {
 
 #[tokio::test(start_paused = true)]
 async fn another_tools_stub_is_neither_fought_nor_backed_up() {
-    let game = installed();
-    write_old(game.tools.program(), "a stub");
-    settled(&game).await.stop().await;
-    assert!(holds(game.tools.program(), "a stub") && holds(game.tools.backup(), original("first")));
+    for (case, stub) in [("small", b"a stub".to_vec()), ("large", original("a stub"))] {
+        let game = Game::new();
+        write_old(game.tools.program(), packed("first"));
+        game.install().unwrap();
+        write_old(game.tools.program(), &stub);
+        settled(&game).await.stop().await;
+        assert!(holds(game.tools.program(), stub) && holds(game.tools.backup(), packed("first")), "{case}");
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -207,6 +207,7 @@ mod port {
     use std::io::Read;
     use std::net::TcpStream;
     use std::os::unix::fs::PermissionsExt;
+    use std::time::Duration;
 
     const REQUEST: &str = r#"{"action":"resolve","id":"1","url":"https://a.example/v"}"#;
 
@@ -238,7 +239,8 @@ mod port {
 
     #[test]
     fn a_stale_port_is_replaced_at_the_start_and_none_is_left_at_the_end() {
-        let (game, stale) = (installed(), Port::new(0).unwrap());
+        let game = installed();
+        let stale = Port::new(0).unwrap();
         fs::write(game.file("meshdog-port.txt"), stale.to_line()).unwrap();
         let (watchdog, runtime) = in_background(&game);
         eventually("it is replaced", || published(&game) != stale);
@@ -251,7 +253,8 @@ mod port {
         let game = installed();
         let _running = in_background(&game);
         let dial = || TcpStream::connect(("127.0.0.1", published(&game).number)).unwrap();
-        let (mut stranger, mut heard) = (dial(), Vec::new());
+        let mut stranger = dial();
+        let mut heard = Vec::new();
         stranger.write_all(format!("{}{REQUEST}\n", "0".repeat(48)).as_bytes()).unwrap();
         let _reset = stranger.read_to_end(&mut heard);
         assert!(heard.len() <= 48, "it heard more than a nonce and a proof");

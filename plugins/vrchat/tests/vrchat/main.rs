@@ -1,12 +1,14 @@
 //! The plugin, on real files and sockets.
 
 mod companion;
+mod gateway;
 mod install;
 mod log;
+mod watchdog;
 
 use meshdog_vrchat::install::{Installs, Tools};
 use meshdog_vrchat::testkit::{holds, names, original, tools_folder, write_old};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tempfile::TempDir;
 
@@ -39,9 +41,24 @@ impl Game {
         holds(self.tools.program(), WRAPPER) && holds(self.tools.backup(), original)
     }
 
+    fn has_kept(&self, program: &[u8]) -> bool {
+        self.installs.kept().files().iter().any(|copy| holds(copy, program))
+    }
+
     fn is_stock(&self, original: &[u8]) -> bool {
         names(self.tools.path()) == ["yt-dlp.exe"] && holds(self.tools.program(), original)
     }
+}
+
+fn make_read_only(path: &Path) {
+    let mut permissions = path.metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    std::fs::set_permissions(path, permissions).unwrap();
+}
+
+/// A program that is packed, and is not for Windows.
+fn packed(name: &str) -> Vec<u8> {
+    [&original(format!("{name} _MEIPASS"))[..], b"MEI\x0c\x0b\x0a\x0b\x0e", &[1; 80]].concat()
 }
 
 /// The outline of a 64-bit Windows program with one section, which ends at `end`.

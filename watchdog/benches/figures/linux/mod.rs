@@ -1,4 +1,7 @@
 mod floor;
+mod mpv;
+#[path = "../../../tests/player/mpv/rig.rs"]
+mod mpv_rig;
 mod node;
 mod pages;
 mod relay;
@@ -46,6 +49,9 @@ async fn sections() {
     }
     if wants("pages") {
         pages::run().await;
+    }
+    if wants("mpv") {
+        mpv::run().await;
     }
 }
 

@@ -1,6 +1,6 @@
-//! Decides how each load ended. Lines and the time go in; verdicts come out.
+//! Decides how each load ended. Lines and the time go in; reports come out.
 
-use super::Line;
+use super::line::Line;
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -10,7 +10,7 @@ const STALLS_AFTER: Duration = Duration::from_secs(12);
 
 /// How a load ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum LoadOutcome {
     /// The video plays.
     Playing,
     /// The player gave up.
@@ -19,8 +19,8 @@ pub enum Kind {
     SilentStall,
 }
 
-impl Kind {
-    /// Its name in `playback_feedback`.
+impl LoadOutcome {
+    /// Its `kind` in `playback_feedback`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Playing => "playing",
@@ -32,11 +32,11 @@ impl Kind {
 
 /// What became of a URL.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Verdict {
+pub struct LoadReport {
     /// What the player opened.
     pub url: String,
     /// How that ended.
-    pub kind: Kind,
+    pub outcome: LoadOutcome,
     /// How long it took to tell.
     pub since_open: Duration,
     /// The picture's height, if the log gave it.
@@ -45,7 +45,7 @@ pub struct Verdict {
 
 /// Follows the latest load in one log, since only the first line of a load names its URL.
 #[derive(Debug, Default)]
-pub struct Judge(Option<Load>);
+pub struct LoadTracker(Option<Load>);
 
 #[derive(Debug)]
 struct Load {
@@ -55,22 +55,22 @@ struct Load {
     playing: Option<Option<u32>>,
 }
 
-impl Judge {
+impl LoadTracker {
     /// Takes the next line. A load is `Playing` once, and once more if its height comes later. It can still fail
     /// after that, as when a playlist loads and its segments do not.
-    pub fn see(&mut self, line: Line, now: Instant) -> Option<Verdict> {
+    pub fn see(&mut self, line: Line, now: Instant) -> Option<LoadReport> {
         match line {
             Line::Opening(url) => self.0 = Some(Load { url: url.into(), opened: now, playing: None }),
             Line::MovedOn => self.0 = None,
             Line::Failed => {
                 let load = self.0.take_if(|load| now - load.opened <= FAILS_WITHIN)?;
-                return Some(load.verdict(Kind::LoadFailure, now));
+                return Some(load.report(LoadOutcome::LoadFailure, now));
             }
             Line::Playing(height) => {
                 let load = self.0.as_mut()?;
                 if load.playing.is_none_or(|known| known.is_none() && height.is_some()) {
                     load.playing = Some(height);
-                    return Some(load.verdict(Kind::Playing, now));
+                    return Some(load.report(LoadOutcome::Playing, now));
                 }
             }
         }
@@ -78,20 +78,19 @@ impl Judge {
     }
 
     /// Takes the time, once every line up to it has been seen.
-    pub fn tick(&mut self, now: Instant) -> Option<Verdict> {
+    pub fn tick(&mut self, now: Instant) -> Option<LoadReport> {
         let load = self.0.take_if(|load| now - load.opened >= STALLS_AFTER)?;
-        load.playing.is_none().then(|| load.verdict(Kind::SilentStall, now))
+        load.playing.is_none().then(|| load.report(LoadOutcome::SilentStall, now))
     }
 
-    /// Whether a verdict may yet come.
+    /// Whether a report may yet come.
     pub fn is_waiting(&self) -> bool {
         self.0.is_some()
     }
 }
 
 impl Load {
-    fn verdict(&self, kind: Kind, now: Instant) -> Verdict {
-        let (since_open, height) = (now - self.opened, self.playing.flatten());
-        Verdict { url: self.url.clone(), kind, since_open, height }
+    fn report(&self, outcome: LoadOutcome, now: Instant) -> LoadReport {
+        LoadReport { url: self.url.clone(), outcome, since_open: now - self.opened, height: self.playing.flatten() }
     }
 }
