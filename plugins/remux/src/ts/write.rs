@@ -38,11 +38,13 @@ pub fn segment(number: u64, tracks: &[Track], mut streams: Vec<Vec<Frame>>) -> R
     let stream_types =
         tracks.iter().zip(&streams).map(|(track, frames)| stream_type(frames.first().map_or(track, |it| it.track)));
     let stream_types: Vec<u8> = stream_types.collect::<Result<_>>()?;
+    // Decoding begins here, so the frame needs its parameter sets even if the source does not mark it.
     streams[0][0].is_key = true;
+    let end = streams[0].last().map_or(0, |last| last.decode + i64::from(last.duration));
     decode_before_presenting(&mut streams[0]);
 
     let mut picture = units(0, &streams[0])?;
-    add_references(&mut picture);
+    add_references(&mut picture, end);
     let sound = streams.get(1).map_or(Ok(Vec::new()), |frames| units(1, frames))?;
     let packets = 2 + picture.iter().chain(&sound).map(|unit| unit.packets).sum::<usize>();
     ensure(packets <= MAX_SEGMENT_BYTES / packets::SIZE, Error::TooLarge("the size of a segment"))?;
@@ -72,15 +74,22 @@ fn stream_type(track: &Track) -> Result<u8> {
     })
 }
 
-/// MP4 may present a frame before its decoding time, and MPEG-TS may not. Moving all the frames by the greatest such
-/// lead would overlap the segment before, so each moves only as far as it must.
+/// MP4 may present a frame before its decoding time, and MPEG-TS may not. So all are decoded earlier by the greatest
+/// such lead, and those that would then overlap the segment before are spread over the start of this one.
 fn decode_before_presenting(frames: &mut [Frame]) {
-    if frames.iter().any(|frame| frame.present < frame.decode) {
-        let mut next = i64::MAX;
-        for frame in frames.iter_mut().rev() {
-            frame.decode = frame.decode.min(frame.present).min(next - 1);
-            next = frame.decode;
-        }
+    let lead = frames.iter().map(|frame| frame.decode - frame.present).fold(0, i64::max);
+    if lead == 0 {
+        return;
+    }
+    let start = frames[0].decode;
+    frames.iter_mut().for_each(|frame| frame.decode -= lead);
+    let early = frames.iter().take_while(|frame| frame.decode <= start).count();
+    let step = frames.get(early).map_or(1, |next| (next.decode - start) / early as i64);
+    let mut next = i64::MAX;
+    for (place, frame) in frames.iter_mut().enumerate().rev() {
+        let decode = if place < early { start + place as i64 * step } else { frame.decode };
+        frame.decode = decode.min(frame.present).min(next - 1);
+        next = frame.decode;
     }
 }
 
@@ -101,12 +110,12 @@ fn units<'a>(stream: usize, frames: &'a [Frame]) -> Result<Vec<Unit<'a>>> {
 }
 
 /// Each frame of the picture carries a PCR. This adds more where the frames are far apart.
-fn add_references(picture: &mut Vec<Unit>) {
+fn add_references(picture: &mut Vec<Unit>, segment_end: i64) {
     let mut spare = MOST_REFERENCES;
     let mut units = std::mem::take(picture).into_iter().peekable();
     while let Some(unit) = units.next() {
         let start = unit.decode;
-        let end = units.peek().map_or(start + i64::from(unit.frames[0].duration), |next| next.decode);
+        let end = units.peek().map_or(segment_end, |next| next.decode);
         picture.push(unit);
         let times = (start..end).step_by(REFERENCE_INTERVAL as usize).skip(1);
         for decode in times.take(if end - start <= LONGEST_PAUSE { spare } else { 0 }) {
