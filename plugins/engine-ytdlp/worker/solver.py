@@ -45,11 +45,11 @@ class WarmProvider:
     def _solve(self: Any, url: str, requests: list[Any]) -> Any:
         # The address of a player script holds its version.
         key = hashlib.sha256(f"{self._core_script.hash} {url}".encode()).hexdigest()
-        if key in unsolvable:
-            raise LookupError(key)
         challenges = [{"kind": it.type.value, "inputs": it.input.challenges} for it in requests]
         if results := self.channel.ask({"player": key, "challenges": challenges}, kind="solve"):
             return results
+        if key in unsolvable:
+            raise LookupError(key)
         script = self._get_player(requests[0].video_id, url)
         try:
             results, prepared = self._run_stock_solver(url, script, requests)

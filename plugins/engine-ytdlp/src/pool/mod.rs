@@ -2,6 +2,7 @@
 
 pub mod host;
 mod loan;
+mod problems;
 mod supervisor;
 
 pub use loan::Failure;

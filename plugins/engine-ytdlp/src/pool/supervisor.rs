@@ -2,6 +2,7 @@
 
 use crate::pool::host::Host;
 use crate::pool::loan::{Failure, Loan, Return, Waiter};
+use crate::pool::problems::Problems;
 use crate::provisioner::Provisioner;
 use crate::report::Report;
 use crate::solver::Solver;
@@ -28,7 +29,6 @@ const CANCEL_LIMIT: Duration = Duration::from_secs(5);
 /// How often the limits on time are looked at, with and without jobs.
 const BUSY_TICK: Duration = Duration::from_millis(100);
 const IDLE_TICK: Duration = Duration::from_secs(30);
-const REMEMBERED_PROBLEMS: usize = 32;
 
 struct Idle {
     worker: Worker,
@@ -50,14 +50,14 @@ pub struct Supervisor {
     lent: HashMap<u64, Lent>,
     loans_made: u64,
     cancelling: JoinSet<Option<Worker>>,
+    last_cancel: Instant,
     starting: JoinSet<Result<Worker>>,
-    /// Until when a worker that is starting or cancelling is worth waiting for.
-    expected_until: Instant,
+    last_start: Instant,
     failed_at: Option<Instant>,
     /// The last sign of a caller or a game.
     needed_at: Instant,
     is_solver_cold: bool,
-    shown_problems: VecDeque<String>,
+    problems: Problems,
 }
 
 impl Supervisor {
@@ -71,12 +71,13 @@ impl Supervisor {
             lent: HashMap::new(),
             loans_made: 0,
             cancelling: JoinSet::new(),
+            last_cancel: Instant::now(),
             starting: JoinSet::new(),
-            expected_until: Instant::now(),
+            last_start: Instant::now(),
             failed_at: None,
             needed_at: Instant::now(),
             is_solver_cold: true,
-            shown_problems: VecDeque::new(),
+            problems: Problems::default(),
         }
     }
 
@@ -147,7 +148,7 @@ impl Supervisor {
         self.lent.remove(&id);
         match worker {
             Some(mut worker) if worker.is_mid_job => {
-                self.expect_within(QUICK_CANCEL);
+                self.last_cancel = Instant::now();
                 self.cancelling.spawn(async move {
                     timeout(CANCEL_LIMIT, worker.cancel()).await.ok()?.ok()?;
                     Some(worker)
@@ -159,7 +160,7 @@ impl Supervisor {
 
     fn take_back(&mut self, worker: Option<Worker>) {
         if let Some(mut worker) = worker {
-            self.show(std::mem::take(&mut worker.problems));
+            self.problems.show(std::mem::take(&mut worker.problems));
             self.idle.push(Idle { worker, since: Instant::now() });
         }
     }
@@ -169,7 +170,7 @@ impl Supervisor {
             Err(error) if self.failed_at.is_none() => tracing::warn!("{error:#}"),
             Err(error) => tracing::debug!("{error:#}"),
             Ok(worker) => {
-                self.show(Report::of(worker).problems);
+                self.problems.show(Report::of(worker).problems);
                 if std::mem::take(&mut self.is_solver_cold) {
                     self.solver.warm_up(&worker.greeting);
                 }
@@ -177,17 +178,6 @@ impl Supervisor {
         }
         self.failed_at = started.is_err().then(Instant::now);
         self.take_back(started.ok());
-    }
-
-    /// Each worker finds the same problems, and the console shows each once.
-    fn show(&mut self, problems: Vec<String>) {
-        for problem in problems {
-            if !self.shown_problems.contains(&problem) {
-                tracing::warn!("{problem}");
-                self.shown_problems.push_front(problem);
-                self.shown_problems.truncate(REMEMBERED_PROBLEMS);
-            }
-        }
     }
 
     fn balance(&mut self, returns: &mpsc::UnboundedSender<Return>) {
@@ -201,13 +191,11 @@ impl Supervisor {
             self.lend(worker, returns.clone());
         }
 
-        let spare = self.lent.values().any(|loan| loan.since.elapsed() >= SLOW_JOB);
-        // A worker that has only just been told to cancel is as good as idle.
-        let freed = if self.expected_until > Instant::now() { self.cancelling.len() } else { 0 };
-        let wanted = (self.demand() - freed + usize::from(spare)).clamp(1, size);
+        let needs_spare = self.lent.values().any(|loan| loan.since.elapsed() >= SLOW_JOB);
+        let wanted = (self.demand() - self.almost_free() + usize::from(needs_spare)).clamp(1, size);
         while self.may_start() && self.fresh() + self.starting.len() < wanted {
             let provisioner = self.provisioner.clone();
-            self.expect_within(provisioner.options.start_wait.0);
+            self.last_start = Instant::now();
             self.starting.spawn(async move { provisioner.start_worker().await });
         }
         self.turn_away();
@@ -216,8 +204,9 @@ impl Supervisor {
     /// Answers the jobs that have nothing to wait for.
     fn turn_away(&mut self) {
         let is_missing = self.busy() + self.starting.len() == 0;
-        let is_expected = self.starting.len() + self.cancelling.len() > 0 && self.expected_until > Instant::now();
         let start_wait = self.provisioner.options.start_wait.0;
+        let is_almost_warm = !self.starting.is_empty() && self.last_start.elapsed() < start_wait;
+        let is_expected = is_almost_warm || self.almost_free() > 0;
         let failure = match (is_missing, self.starting.is_empty()) {
             (true, _) => Failure::Missing,
             (false, true) => Failure::Busy("Every yt-dlp worker is busy."),
@@ -232,11 +221,9 @@ impl Supervisor {
         }
     }
 
-    fn expect_within(&mut self, time: Duration) {
-        if self.starting.len() + self.cancelling.len() == 0 {
-            self.expected_until = Instant::now();
-        }
-        self.expected_until = self.expected_until.max(Instant::now() + time);
+    /// The workers that have only just been told to cancel, and are as good as idle.
+    fn almost_free(&self) -> usize {
+        if self.last_cancel.elapsed() < QUICK_CANCEL { self.cancelling.len() } else { 0 }
     }
 
     /// Until a worker is known to start, they are tried one at a time, and after a failure only for a job.
