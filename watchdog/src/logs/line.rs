@@ -1,34 +1,50 @@
 //! The tracing layer: it formats each event once, for the console and the file.
 
+use super::clock::Clock;
+use super::config::{Format, LiveConfig, Verbosity};
 use super::spool::Spool;
 use super::text::{escaped, hosts_only};
-use super::{Format, Verbosity};
-use chrono::{DateTime, Local, Utc};
 use indicatif::ProgressBar;
 use std::cell::RefCell;
 use std::fmt::{Debug, Write};
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 use tracing::field::{Field, Visit};
-use tracing::{Event, Level, Subscriber};
+use tracing::level_filters::LevelFilter;
+use tracing::subscriber::Interest;
+use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
 
 const MAX_LINE_BYTES: usize = 2000;
+/// Libraries whose debug lines are noise, and may quote headers.
+const LIBRARIES: [&str; 8] = ["h2", "hyper", "notify", "redis", "reqwest", "rustls", "tokio", "tower"];
 
 thread_local! {
     static SCRATCH: RefCell<(Text, Clock)> = RefCell::default();
 }
 
 pub struct Lines {
-    pub console: (Arc<Spool>, Verbosity),
-    pub file: Option<(Arc<Spool>, Verbosity)>,
+    pub config: LiveConfig,
+    pub console: Arc<Spool>,
+    pub file: Option<Arc<Spool>>,
     /// Shows the latest line at `info` level, where the console does not.
     pub spinner: Option<ProgressBar>,
-    pub format: Format,
     pub has_colour: bool,
 }
 
 impl<S: Subscriber> Layer<S> for Lines {
+    /// tracing keeps this answer until its cache is rebuilt, so a line that is filtered out costs nothing.
+    fn register_callsite(&self, metadata: &'static Metadata) -> Interest {
+        if self.wants(metadata) { Interest::always() } else { Interest::never() }
+    }
+
+    fn enabled(&self, metadata: &Metadata, _: Context<S>) -> bool {
+        self.wants(metadata)
+    }
+
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        Some(self.verbosity().filter())
+    }
+
     fn on_event(&self, event: &Event, _: Context<S>) {
         SCRATCH.with(|scratch| {
             // It is taken only if formatting an event logs another, which is then dropped.
@@ -48,30 +64,43 @@ impl<S: Subscriber> Layer<S> for Lines {
 }
 
 impl Lines {
+    fn verbosity(&self) -> Verbosity {
+        let config = self.config.get();
+        config.console.max(config.file)
+    }
+
+    fn wants(&self, metadata: &Metadata) -> bool {
+        let is_library = LIBRARIES.iter().any(|library| metadata.target().starts_with(library));
+        let most = if is_library { Verbosity::Warn } else { Verbosity::Trace };
+        *metadata.level() <= self.verbosity().min(most).filter()
+    }
+
     fn write(&self, level: Level, clock: &Clock, line: &str) {
-        let console = Some(&self.console).filter(|(_, verbosity)| level <= verbosity.filter());
-        let file = self.file.as_ref().filter(|(_, verbosity)| level <= verbosity.filter());
+        let config = self.config.get();
+        let console = Some(&self.console).filter(|_| level <= config.console.filter());
+        let file = self.file.as_ref().filter(|_| level <= config.file.filter());
         let line = escaped(line);
         if let Some(spinner) = self.spinner.as_ref().filter(|_| level == Level::INFO && console.is_none()) {
             spinner.set_message(line.to_string());
         }
-        if self.format == Format::Json {
+        if config.format == Format::Json {
             let object =
                 serde_json::json!({"time": clock.utc, "level": level.as_str().to_lowercase(), "message": line});
             let object = object.to_string();
-            return console.into_iter().chain(file).for_each(|(spool, _)| spool.push(&[&object, "\n"]));
+            return console.into_iter().chain(file).for_each(|spool| spool.push(&[&object, "\n"]));
         }
-        if let Some((spool, _)) = file {
+        if let Some(spool) = file {
             spool.push(&[&clock.utc, " ", level.as_str(), " ", &line, "\n"]);
         }
-        if let Some((spool, _)) = console {
+        if let Some(spool) = console {
             let paint = |code| if self.has_colour { code } else { "" };
             let (colour, label) = match level {
                 Level::ERROR => (paint("\x1b[31m"), "error: "),
                 Level::WARN => (paint("\x1b[33m"), "warning: "),
                 _ => ("", ""),
             };
-            let (dim, plain) = (paint("\x1b[2m"), paint("\x1b[0m"));
+            let dim = paint("\x1b[2m");
+            let plain = paint("\x1b[0m");
             spool.push(&[dim, &clock.local, plain, "  ", colour, label, plain, &line, "\n"]);
         }
     }
@@ -91,28 +120,5 @@ impl Visit for Text {
             "endpoint" => write!(self.endpoint, " {value:?}").ok(),
             name => write!(self.message, " {name}={value:?}").ok(),
         };
-    }
-}
-
-/// The time as text, formatted again only when the millisecond has changed.
-#[derive(Default)]
-struct Clock {
-    millisecond: u128,
-    utc: String,
-    local: String,
-}
-
-impl Clock {
-    fn advance(&mut self) {
-        let now = SystemTime::now();
-        let millisecond = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
-        if millisecond == self.millisecond {
-            return;
-        }
-        let utc = DateTime::<Utc>::from(now);
-        if millisecond / 1000 != self.millisecond / 1000 {
-            self.local = utc.with_timezone(&Local).format("%H:%M:%S").to_string();
-        }
-        (self.millisecond, self.utc) = (millisecond, utc.to_rfc3339_opts(chrono::SecondsFormat::Millis, true));
     }
 }

@@ -1,110 +1,48 @@
 //! The console and the log file.
 
+mod clock;
+mod config;
 mod file;
 mod line;
 mod spool;
 pub mod text;
 
+pub use config::LogConfig;
+
+use config::{LiveConfig, Verbosity};
 use file::LogFile;
 use indicatif::ProgressBar;
 use line::Lines;
 use meshdog_core::Result;
-use meshdog_core::config::{Name, Span};
-use serde::de::IntoDeserializer;
-use serde::{Deserialize, Deserializer, Serialize};
 use spool::Spool;
 use std::io::Write;
-use std::num::NonZeroU16;
 use std::path::Path;
 use std::sync::Arc;
-use tracing::level_filters::LevelFilter;
 use tracing::warn;
-use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
-/// Libraries whose debug lines are noise, and may quote headers.
-const LIBRARIES: [&str; 8] = ["h2", "hyper", "notify", "redis", "reqwest", "rustls", "tokio", "tower"];
-
-/// The table `[log]`.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct LogConfig {
-    #[serde(deserialize_with = "in_any_case")]
-    console: Verbosity,
-    #[serde(deserialize_with = "in_any_case")]
-    file: Verbosity,
-    #[serde(deserialize_with = "in_any_case")]
-    format: Format,
-    max_file_mib: NonZeroU16,
-    max_files: NonZeroU16,
-    max_age: Span,
-}
-
-fn in_any_case<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
-    T::deserialize(Name::deserialize(deserializer)?.to_string().into_deserializer())
-}
-
-impl Default for LogConfig {
-    fn default() -> Self {
-        const TEN: NonZeroU16 = NonZeroU16::new(10).unwrap();
-        Self {
-            console: Verbosity::Info,
-            file: Verbosity::Debug,
-            format: Format::Text,
-            max_file_mib: TEN,
-            max_files: TEN,
-            max_age: Span::secs(7 * 24 * 3600),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Verbosity {
-    Off,
-    Error,
-    Warn,
-    Info,
-    Debug,
-    Trace,
-}
-
-impl Verbosity {
-    fn filter(self) -> LevelFilter {
-        match self {
-            Self::Off => LevelFilter::OFF,
-            Self::Error => LevelFilter::ERROR,
-            Self::Warn => LevelFilter::WARN,
-            Self::Info => LevelFilter::INFO,
-            Self::Debug => LevelFilter::DEBUG,
-            Self::Trace => LevelFilter::TRACE,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Format {
-    Text,
-    Json,
-}
-
 /// Writes the last lines when it is dropped.
-pub struct Logs(Vec<Arc<Spool>>);
+pub struct Logs {
+    config: LiveConfig,
+    spools: Vec<Arc<Spool>>,
+}
 
 impl Logs {
     /// For a command that keeps running: the console, and `<state_dir>/logs/<prefix>-<utc>.log`.
     pub fn with_file(config: LogConfig, state_dir: &Path, prefix: &'static str) -> Result<Self> {
-        let (mut file, mut has_warned) = (LogFile::new(state_dir.join("logs"), prefix, config), false);
+        let mut file = LogFile::new(state_dir.join("logs"), prefix);
+        let mut has_warned = false;
+        let config = LiveConfig::new(config);
+        let file_config = config.clone();
         let spool = Spool::start(move |lines, dropped| {
-            if let Err(error) = file.write(lines)
+            if let Err(error) = file.write(lines, file_config.get())
                 && !std::mem::replace(&mut has_warned, true)
             {
                 warn!("cannot write the log in {} ({error}); going on without it", file.folder.display());
             }
             report_dropped(dropped, "the disk");
         })?;
-        Self::install(config, Some((spool, config.file)), None)
+        Self::install(config, Some(spool), None)
     }
 
     /// For a command that does one thing: warnings only, unless more than the usual was asked for.
@@ -113,28 +51,33 @@ impl Logs {
         if config.console == Verbosity::Info {
             config.console = Verbosity::Warn;
         }
-        Self::install(config, None, spinner)
+        // There is no file, and the spinner takes the lines at this level.
+        config.file = Verbosity::Info;
+        Self::install(LiveConfig::new(config), None, spinner)
     }
 
-    fn install(config: LogConfig, file: Option<(Arc<Spool>, Verbosity)>, spinner: Option<ProgressBar>) -> Result<Self> {
+    /// Puts `config` in force from the next line.
+    pub fn apply(&self, config: LogConfig) {
+        self.config.set(config);
+        tracing::callsite::rebuild_interest_cache();
+    }
+
+    fn install(config: LiveConfig, file: Option<Arc<Spool>>, spinner: Option<ProgressBar>) -> Result<Self> {
         let console = Spool::start(|lines, dropped| {
             std::io::stderr().write_all(lines).ok();
             report_dropped(dropped, "the console");
         })?;
-        let spools = file.iter().map(|(spool, _)| spool.clone()).chain([console.clone()]).collect();
-        let most = file.as_ref().map_or(Verbosity::Info, |&(_, verbosity)| verbosity).max(config.console);
-        let libraries = LIBRARIES.map(|library| (library, most.min(Verbosity::Warn).filter()));
-        let targets = Targets::new().with_default(most.filter()).with_targets(libraries);
+        let spools = file.iter().chain([&console]).cloned().collect();
         let has_colour = console::colors_enabled_stderr();
-        let lines = Lines { console: (console, config.console), file, spinner, format: config.format, has_colour };
-        tracing::subscriber::set_global_default(tracing_subscriber::registry().with(lines).with(targets))?;
-        Ok(Self(spools))
+        let lines = Lines { config: config.clone(), console, file, spinner, has_colour };
+        tracing::subscriber::set_global_default(tracing_subscriber::registry().with(lines))?;
+        Ok(Self { config, spools })
     }
 }
 
 impl Drop for Logs {
     fn drop(&mut self) {
-        self.0.iter().for_each(|spool| spool.flush());
+        self.spools.iter().for_each(|spool| spool.flush());
     }
 }
 
@@ -142,4 +85,38 @@ fn report_dropped(lines: u64, sink: &str) {
     if lines > 0 {
         warn!("{lines} log lines were dropped while {sink} was blocked");
     }
+}
+
+#[test]
+fn a_new_config_changes_the_level_and_the_format() {
+    let folder = tempfile::tempdir().unwrap();
+    let first = LogConfig { console: Verbosity::Off, file: Verbosity::Warn, ..LogConfig::default() };
+    let logs = Logs::with_file(first, folder.path(), "test").unwrap();
+    let log = |step: &str| {
+        tracing::debug!("marked {step}");
+        tracing::debug!(target: "hyper::proto", "marked library");
+    };
+    log("hidden");
+    logs.apply(LogConfig { file: Verbosity::Debug, ..first });
+    log("text");
+    logs.apply(LogConfig { file: Verbosity::Debug, format: config::Format::Json, ..first });
+    log("json");
+    logs.apply(first);
+    log("hidden");
+    warn!("the end");
+
+    let read = || {
+        let file = std::fs::read_dir(folder.path().join("logs")).ok()?.next()?.ok()?;
+        std::fs::read_to_string(file.path()).ok().filter(|written| written.contains("the end"))
+    };
+    let flush_and_read = |_| {
+        logs.spools[0].flush();
+        read()
+    };
+    let written = (0..60).find_map(flush_and_read).unwrap();
+    let marked = Vec::from_iter(written.lines().filter(|line| line.contains("marked")));
+    assert!(
+        matches!(marked[..], [text, json] if text.ends_with(" DEBUG marked text") && json.starts_with('{')),
+        "{written}"
+    );
 }

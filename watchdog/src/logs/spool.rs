@@ -28,7 +28,8 @@ impl Spool {
     /// Starts a thread that gives `write` each batch of lines, and the number dropped after them.
     pub fn start(mut write: impl FnMut(&[u8], u64) + Send + 'static) -> std::io::Result<Arc<Self>> {
         let spool = Arc::new(Self::default());
-        let (shared, mut batch) = (spool.clone(), Vec::new());
+        let shared = spool.clone();
+        let mut batch = Vec::new();
         std::thread::Builder::new().name("log".into()).spawn(move || {
             loop {
                 let dropped = shared.take(&mut batch);

@@ -6,7 +6,8 @@ use std::borrow::Cow;
 
 /// `text` with each URL cut down to its host, since paths and queries hold what people watch and signatures.
 pub fn hosts_only(text: &str) -> Cow<'_, str> {
-    let (mut shown, mut rest) = (String::new(), text);
+    let mut shown = String::new();
+    let mut rest = text;
     while let Some(separator) = memchr::memchr_iter(b':', rest.as_bytes()).find(|&at| rest[at..].starts_with("://")) {
         let start = rest[..separator].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "+-".contains(c)).len();
         let end = rest[separator..].find([' ', '"', '<', '>']).map_or(rest.len(), |length| separator + length);
