@@ -1,53 +1,41 @@
 //! A node's `/healthz` and `/metrics`.
 
 use anyhow::Context as _;
-use hyper::service::service_fn;
-use hyper::{Response, StatusCode, header, server};
-use hyper_util::rt::TokioIo;
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, StatusCode};
 use meshdog_core::monitor::Status;
 use meshdog_core::{Context, Result};
+use meshdog_http::{Limits, Response, Server, Service, text};
 use std::future::ready;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Duration;
-use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
 
-const CONNECTIONS: usize = 32;
-const CONNECTION_TIMEOUT: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
+const LIMITS: Limits = Limits { connections: 64, head_timeout: TIMEOUT, write_timeout: TIMEOUT };
+const METRICS_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 /// Serves on `address` until the process ends, and returns the address that was bound.
 pub async fn serve(address: SocketAddr, context: Context) -> Result<SocketAddr> {
-    let listener =
-        TcpListener::bind(address).await.with_context(|| format!("node.admin: cannot listen on {address}"))?;
-    let (bound, places) = (listener.local_addr()?, Arc::new(Semaphore::new(CONNECTIONS)));
-    tokio::spawn(async move {
-        while let Ok(place) = places.clone().acquire_owned().await {
-            let Ok((stream, _)) = listener.accept().await else {
-                tokio::time::sleep(Duration::from_millis(50)).await;
-                continue;
-            };
-            let context = context.clone();
-            let service = service_fn(move |request| ready(respond(request.uri().path(), &context)));
-            let connection =
-                server::conn::http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
-            tokio::spawn(async move { (tokio::time::timeout(CONNECTION_TIMEOUT, connection).await, drop(place)) });
-        }
-    });
+    let server = Server::bind(address, None, LIMITS).await.context("node.admin")?;
+    let bound = server.address();
+    let service = Service::new(move |request| ready(respond(request.uri().path(), &context)));
+    // It is never shut down, since it must go on answering while the node drains.
+    tokio::spawn(server.serve(service, CancellationToken::new()));
     Ok(bound)
 }
 
-fn respond(path: &str, context: &Context) -> hyper::http::Result<Response<String>> {
-    let (status, body) = match path {
-        "/healthz" if context.shutdown.is_cancelled() => (StatusCode::SERVICE_UNAVAILABLE, "draining\n".into()),
-        "/healthz" => (StatusCode::OK, "ok\n".into()),
-        "/metrics" => (StatusCode::OK, metrics(&context.monitor.status())),
-        _ => (StatusCode::NOT_FOUND, "try /healthz or /metrics\n".into()),
-    };
-    Response::builder()
-        .status(status)
-        .header(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")
-        .body(body)
+fn respond(path: &str, context: &Context) -> Response {
+    match path {
+        "/healthz" if context.shutdown.is_cancelled() => text(StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
+        "/healthz" => text(StatusCode::OK, "ok\n"),
+        "/metrics" => {
+            let mut response = text(StatusCode::OK, metrics(&context.monitor.status()));
+            response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(METRICS_TYPE));
+            response
+        }
+        _ => text(StatusCode::NOT_FOUND, "try /healthz or /metrics\n"),
+    }
 }
 
 /// Prometheus's text format.
