@@ -8,6 +8,15 @@ use url::Url;
 /// The names under which sites and CDNs give a Unix time.
 const NAMES: [&str; 7] = ["expire", "expires", "expiry", "exp", "x-expires", "deadline", "validto"];
 
+/// Caches stop 30 s before an answer expires. The rest allows for a client whose clock is behind.
+const UNCACHED_LIFE: SignedDuration = SignedDuration::from_secs(20);
+
+/// The `expires_at` of an answer that is not known to stay right, and that no cache may keep.
+pub fn uncached(expiry: Option<Timestamp>) -> Timestamp {
+    let soon = Timestamp::now() + UNCACHED_LIFE;
+    expiry.map_or(soon, |expiry| expiry.min(soon))
+}
+
 /// When `url` stops working, if it says so. Of several times, the earliest counts.
 pub fn expiry_of(url: &Url) -> Option<Timestamp> {
     let query: Vec<_> = url.query_pairs().collect();

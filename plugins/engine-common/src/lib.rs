@@ -5,14 +5,14 @@ mod rule;
 #[cfg(feature = "testkit")]
 pub mod testkit;
 
-pub use expiry::expiry_of;
+pub use expiry::{expiry_of, uncached};
 pub use rule::{AddressRule, PrivateAddress};
 
 use meshdog_core::Result;
 use meshdog_core::anyhow::ensure;
 use meshdog_core::config::Secret;
 use meshdog_core::protocol::reason;
-use meshdog_core::video::Outcome;
+use meshdog_core::video::{Delivery, Job, Outcome, bound_address};
 use reqwest::{Client, ClientBuilder, Proxy};
 use url::Url;
 
@@ -24,6 +24,11 @@ pub fn unity_refusal() -> Outcome {
                   Switch the player to AVPro (stream mode)."
             .into(),
     }
+}
+
+/// Whether `url` plays only from the address that resolved it, and the player has another.
+pub fn is_bound_elsewhere(url: &str, job: &Job, is_proxied: bool) -> bool {
+    (is_proxied || job.delivery == Delivery::RemoteGateway) && bound_address(url).is_some()
 }
 
 /// Checks a `proxy` option. The error does not repeat it, since it may hold a password.

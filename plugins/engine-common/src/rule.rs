@@ -3,8 +3,8 @@
 use meshdog_core::protocol::reason;
 use meshdog_core::video::{Outcome, Policy};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
+use std::{fmt, io};
 use tokio::net::lookup_host;
 use url::{Host, Url};
 
@@ -42,14 +42,24 @@ impl AddressRule {
         }
     }
 
-    /// For a connection that a proxy or a player will make: whether the host of `url` and all of its addresses
-    /// are allowed. A name that is unknown here passes, since they may know it.
+    /// Those of `found`, the addresses of `host`, that may be connected to. It is an error if that leaves none,
+    /// but a name that is unknown here passes, since a proxy or a player may know it.
+    pub fn allowed_among(&self, host: &str, mut found: Vec<IpAddr>) -> Result<Vec<IpAddr>, PrivateAddress> {
+        let is_allowed = if found.is_empty() {
+            Url::parse(&format!("http://{host}")).is_ok_and(|url| self.allows_host(&url))
+        } else {
+            found.retain(|&address| self.policy.is_listed(host) || self.allows_address(address));
+            !found.is_empty()
+        };
+        is_allowed.then_some(found).ok_or(PrivateAddress)
+    }
+
+    /// For a connection that a proxy or a player will make: whether the host of `url` has an allowed address.
     pub async fn allows_destination(&self, url: &Url) -> bool {
         match url.domain() {
             _ if !self.allows_host(url) => false,
             Some(name) if self.is_enforced() => {
-                let mut found = lookup_host((name, 0)).await.into_iter().flatten();
-                found.all(|address| self.allows_address(address.ip()))
+                self.allowed_among(name, look_up(name).await.unwrap_or_default()).is_ok()
             }
             _ => true,
         }
@@ -60,14 +70,14 @@ impl Resolve for AddressRule {
     fn resolve(&self, name: Name) -> Resolving {
         let rule = self.clone();
         Box::pin(async move {
-            let found = lookup_host((name.as_str(), 0)).await?;
-            let allowed: Vec<_> = found.filter(|it| rule.allows_address(it.ip())).collect();
-            match allowed.is_empty() {
-                true => Err(PrivateAddress.into()),
-                false => Ok(Box::new(allowed.into_iter()) as Addrs),
-            }
+            let allowed = rule.allowed_among(name.as_str(), look_up(name.as_str()).await?)?;
+            Ok(Box::new(allowed.into_iter().map(|address| SocketAddr::new(address, 0))) as Addrs)
         })
     }
+}
+
+async fn look_up(name: &str) -> io::Result<Vec<IpAddr>> {
+    Ok(lookup_host((name, 0)).await?.map(|found| found.ip()).collect())
 }
 
 /// The rule forbade a connection.
@@ -78,7 +88,7 @@ impl fmt::Display for PrivateAddress {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(
             "The URL leads to a private address, or away from http and https. \
-             To allow private addresses, set policy.allow_private_addresses.",
+             To allow a private host, list it in policy.allowed_private_hosts.",
         )
     }
 }
@@ -94,6 +104,7 @@ impl From<PrivateAddress> for Outcome {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use meshdog_core::config::List;
 
     #[tokio::test]
     async fn a_name_resolves_to_allowed_addresses_only() {
@@ -101,5 +112,22 @@ mod tests {
         assert!(resolve(None).await.is_err_and(|error| error.is::<PrivateAddress>()));
         let exempt = IpAddr::from([127, 0, 0, 1]);
         assert!(resolve(Some(exempt)).await.unwrap().all(|address| address.ip() == exempt));
+    }
+
+    #[test]
+    fn a_name_keeps_its_public_addresses_and_a_listed_one_keeps_all() {
+        let public = IpAddr::from([192, 0, 2, 1]);
+        let private = IpAddr::from([10, 0, 0, 1]);
+        let listed = vec!["nas.example".to_owned().try_into().unwrap()];
+        let rule = AddressRule::from(Policy { allowed_private_hosts: List(listed), ..Policy::default() });
+        for (case, host, found, allowed) in [
+            ("both kinds", "a.example", vec![private, public], Some(vec![public])),
+            ("only private", "a.example", vec![private], None),
+            ("listed", "NAS.example.", vec![private], Some(vec![private])),
+            ("unknown here", "a.example", vec![], Some(vec![])),
+            ("unknown here, but local by its name", "a.localhost", vec![], None),
+        ] {
+            assert_eq!(rule.allowed_among(host, found).ok(), allowed, "{case}");
+        }
     }
 }

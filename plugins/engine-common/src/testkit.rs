@@ -1,8 +1,9 @@
 //! A web site on loopback, and ways to read an [`Outcome`].
 
 use crate::AddressRule;
+use jiff::{SignedDuration, Timestamp};
 use meshdog_core::lock;
-use meshdog_core::video::{Job, Media, Outcome, Player, Policy};
+use meshdog_core::video::{Job, Media, Outcome, Player, Policy, Tracks};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -83,8 +84,7 @@ impl Site {
     pub async fn at(address: Ipv4Addr, pages: impl Fn(&str, &str) -> Reply + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind((address, 0)).await.unwrap();
         let address = listener.local_addr().unwrap();
-        let (requests, traffic) = Default::default();
-        let state = Arc::new(State { pages: Box::new(pages), requests, traffic });
+        let state = Arc::new(State { pages: Box::new(pages), requests: Mutex::default(), traffic: Default::default() });
         let shared = state.clone();
         let task = tokio::spawn(async move {
             let mut connections = JoinSet::new();
@@ -134,7 +134,8 @@ impl Drop for Site {
 }
 
 async fn serve(stream: TcpStream, state: Arc<State>) -> std::io::Result<()> {
-    let (mut stream, mut head) = (BufReader::new(stream), String::new());
+    let mut stream = BufReader::new(stream);
+    let mut head = String::new();
     while stream.read_line(&mut head).await? > 2 {}
     let path = head.split([' ', '?']).nth(1).unwrap_or_default();
     lock(&state.requests).push(head.to_lowercase());
@@ -161,10 +162,19 @@ async fn serve(stream: TcpStream, state: Arc<State>) -> std::io::Result<()> {
     }
 }
 
+/// Whether a cache would keep `media` for any time at all.
+pub fn is_cached(media: &Media) -> bool {
+    media.expires_at.is_none_or(|expiry| expiry > Timestamp::now() + SignedDuration::from_secs(30))
+}
+
 /// Assertions on an [`Outcome`].
 pub trait Expect {
     /// The stream; panics on anything else.
     fn media(self) -> Media;
+    /// What needs a gateway; panics on anything else.
+    fn tracks(self) -> Tracks;
+    /// The outcome where there is no gateway.
+    fn without_gateway(self) -> Outcome;
     /// The message of a refusal for `reason`; panics on anything else.
     fn refusal(self, reason: &str) -> String;
     /// The explanation of a pass, or nothing; panics on anything else.
@@ -176,6 +186,19 @@ impl Expect for Outcome {
     fn media(self) -> Media {
         let Self::Resolved(media) = self else { panic!("not resolved: {self:?}") };
         *media
+    }
+
+    #[track_caller]
+    fn tracks(self) -> Tracks {
+        let Self::Tracks(tracks) = self else { panic!("no tracks: {self:?}") };
+        *tracks
+    }
+
+    fn without_gateway(self) -> Outcome {
+        match self {
+            Self::Tracks(tracks) => tracks.otherwise.without_gateway(),
+            other => other,
+        }
     }
 
     #[track_caller]

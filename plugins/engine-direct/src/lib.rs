@@ -1,20 +1,15 @@
 //! The engine `direct`: for a URL that already points at media, one small request stands in for an extraction.
 
+mod fetch;
 mod sniff;
 
-use meshdog_core::anyhow::{Context as _, bail, ensure};
+use fetch::{Fetcher, Start};
 use meshdog_core::config::{Secret, Span};
-use meshdog_core::video::{Job, Media, Outcome, Player};
+use meshdog_core::video::{Delivery, Job, Media, Outcome, Player, Route, Track, TrackKind, Tracks};
 use meshdog_core::{Engine, Registry, Result, async_trait, tracing};
-use meshdog_engine_common::{AddressRule, PrivateAddress, check_proxy, expiry_of, http_client, unity_refusal};
-use reqwest::header::{CONTENT_TYPE, LOCATION, RANGE};
-use reqwest::{Client, Response, redirect};
+use meshdog_engine_common::{AddressRule, PrivateAddress, expiry_of, is_bound_elsewhere, uncached, unity_refusal};
 use serde::{Deserialize, Serialize};
 use sniff::{Kind, Stream};
-use tokio::sync::OnceCell;
-use url::Url;
-
-const MAX_REDIRECTS: usize = 10;
 
 /// Adds the engine `direct`.
 pub fn register(registry: &mut Registry) {
@@ -27,7 +22,7 @@ pub fn register(registry: &mut Registry) {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
-    /// How long a site has to answer before the URL goes to the next engine.
+    /// How long a site has to answer before the URL is left to the next engine.
     pub timeout: Span,
     /// An HTTP or SOCKS proxy.
     pub proxy: Option<Secret>,
@@ -42,129 +37,119 @@ impl Default for Options {
 /// The engine.
 pub struct Direct {
     options: Options,
-    rule: AddressRule,
-    client: OnceCell<Client>,
+    fetcher: Fetcher,
 }
 
 impl Direct {
     /// An engine that reaches only what `rule` allows.
     pub fn new(options: Options, rule: AddressRule) -> Result<Self> {
-        check_proxy(options.proxy.as_ref())?;
-        Ok(Self { options, rule, client: OnceCell::new() })
+        Ok(Self { fetcher: Fetcher::new(options.proxy.clone(), rule)?, options })
     }
 
-    async fn client(&self) -> Result<&Client> {
-        let build = || {
-            // Jobs seldom share a site, and a pool would grow with every host that clients name.
-            let builder = Client::builder().pool_max_idle_per_host(0);
-            let builder = builder.no_proxy().redirect(redirect::Policy::none());
-            match &self.options.proxy {
-                None => http_client(builder.dns_resolver(self.rule.clone()), None),
-                proxy => http_client(builder, proxy.as_ref()),
-            }
+    fn examine(&self, job: &Job, kind: Kind, start: Start) -> Outcome {
+        if !start.status.is_success() {
+            return pass(format!("The site answered {}.", start.status));
+        }
+        if start.has_skipped_cookie {
+            return pass("The site sets a cookie and redirects, which takes the engine ytdlp.");
+        }
+        let Some(stream) = kind.identify(&start.bytes, &start.content_type) else {
+            return pass("The URL is named like a media file, but holds something else.");
         };
-        self.client.get_or_try_init(build).await
+        if let Some(outcome) = unsuitable(job, &stream) {
+            return outcome;
+        }
+        let expiry = expiry_of(&start.url);
+        // The URL that was asked for is always an answer to itself. One that it leads to may belong to a session.
+        let has_unread_signature = expiry.is_none() && start.url.query().is_some();
+        let lasts = start.url == job.url || (stream.is_finished && !has_unread_signature);
+        let media = Media {
+            expires_at: if start.may_store && lasts { expiry } else { Some(uncached(expiry)) },
+            url: start.url.into(),
+            container: Some(stream.container.into()),
+            protocol: Some(stream.protocol.into()),
+            bytes_estimate: start.whole_size.filter(|_| stream.protocol == "http"),
+            height: stream.heights.iter().copied().max(),
+            ..Media::default()
+        };
+        let needs_relay = job.formats == [FORMAT] || is_bound_elsewhere(&media.url, job, self.uses_proxy());
+        if needs_relay && stream.protocol != "dash" { self.relay(job, &stream, media) } else { media.into() }
     }
 
-    /// Asks for the first `length` bytes of `url`, and holds each redirect to the rule.
-    async fn open(&self, mut url: Url, length: usize) -> Result<Response> {
-        for _ in 0..=MAX_REDIRECTS {
-            let is_allowed = match self.options.proxy {
-                Some(_) => self.rule.allows_destination(&url).await,
-                None => self.rule.allows_host(&url),
-            };
-            ensure!(is_allowed && matches!(url.scheme(), "http" | "https"), PrivateAddress);
-            let request = self.client().await?.get(url.clone());
-            let mut response = request.header(RANGE, format!("bytes=0-{}", length - 1)).send().await?;
-            match response.headers().get(LOCATION) {
-                Some(next) if response.status().is_redirection() => {
-                    url = url.join(&String::from_utf8_lossy(next.as_bytes()))?;
-                }
-                _ => {
-                    // The response's own URL has lost any user name and password.
-                    response.extensions_mut().insert(url);
-                    return Ok(response);
-                }
-            }
-        }
-        bail!("too many redirects")
-    }
-
-    async fn examine(&self, job: &Job, kind: Kind) -> Result<Outcome> {
-        let length = kind.bytes_needed();
-        let mut response = self.open(job.url.clone(), length).await?;
-        if !response.status().is_success() {
-            return Ok(pass(format!("The site answered {}.", response.status())));
-        }
-        let url = response.extensions_mut().remove::<Url>().context("no URL")?;
-        let size = whole_size(&response);
-        let mut start = Vec::new();
-        while start.len() < length
-            && let Some(chunk) = response.chunk().await?
-        {
-            start.extend_from_slice(&chunk);
-        }
-        let content_type = header(&response, CONTENT_TYPE.as_str()).unwrap_or_default();
-        Ok(match kind.identify(&start, content_type) {
-            Some(stream) => answer(job, url, stream, size),
-            None => pass("The URL is named like a media file, but holds something else."),
-        })
+    fn relay(&self, job: &Job, stream: &Stream, media: Media) -> Outcome {
+        let main = Track {
+            format_id: FORMAT.into(),
+            url: media.url.clone(),
+            kind: if stream.protocol == "hls" { TrackKind::Hls } else { TrackKind::File },
+            headers: vec![("User-Agent".into(), fetch::BROWSER.into())],
+            ..Track::default()
+        };
+        // Hosts and signatures change from one redirect to the next, but the file's name stays.
+        let name = media.url.split(['?', '#']).next().and_then(|path| path.rsplit('/').next());
+        Outcome::Tracks(Box::new(Tracks {
+            main,
+            sound: None,
+            video_id: format!("{FORMAT}:{}", name.unwrap_or(job.url.as_str())),
+            is_live: !stream.is_finished,
+            route: Route { proxy: self.options.proxy.clone(), source_address: None },
+            cookies: Vec::new(),
+            media: Media { url: String::new(), ..media.clone() },
+            otherwise: media.into(),
+        }))
     }
 }
+
+/// The name by which a gateway asks again for a stream that this engine found.
+const FORMAT: &str = "meshdog-direct";
 
 #[async_trait]
 impl Engine for Direct {
     async fn resolve(&self, job: &Job) -> Outcome {
-        let Some(kind) = Kind::of(&job.url) else { return Outcome::Pass(None) };
-        match tokio::time::timeout(self.options.timeout.0, self.examine(job, kind)).await {
-            Ok(Ok(outcome)) => outcome,
+        let is_for_another = job.dump_json.is_some() || job.formats.iter().any(|format| format != FORMAT);
+        let Some(kind) = Kind::of(&job.url).filter(|_| !is_for_another) else { return Outcome::Pass(None) };
+        if job.is_proxied && !self.uses_proxy() {
+            return pass("Another engine has a proxy, and the engine direct does not go round it.");
+        }
+        let reading = self.fetcher.start_of(job.url.clone(), kind.bytes_needed());
+        match tokio::time::timeout(self.options.timeout.0, reading).await {
+            Ok(Ok(start)) => self.examine(job, kind, start),
             Ok(Err(error)) if error.chain().any(|cause| cause.is::<PrivateAddress>()) => PrivateAddress.into(),
             Ok(Err(error)) => {
-                tracing::debug!("direct could not read {}: {error:#}", job.url);
+                let host = job.url.host_str().unwrap_or_default();
+                tracing::debug!("direct could not read from {host}: {}", error.root_cause());
                 pass("The site could not be reached, or its answer could not be read.")
             }
             Err(_) => pass("The site did not answer in time."),
         }
     }
+
+    fn uses_proxy(&self) -> bool {
+        self.options.proxy.is_some()
+    }
 }
 
-fn answer(job: &Job, url: Url, stream: Stream, size: Option<u64>) -> Outcome {
-    let Stream { protocol, container, heights } = stream;
+/// The outcome for a stream that cannot be given to the player as it is.
+fn unsuitable(job: &Job, stream: &Stream) -> Option<Outcome> {
+    let Stream { protocol, heights, .. } = stream;
     if !job.protocols.iter().any(|accepted| accepted == protocol) {
-        return match job.player {
-            Player::Unity if protocol != "http" => unity_refusal(),
+        return Some(match job.player {
+            Player::Unity if *protocol != "http" => unity_refusal(),
             _ => pass(format!("The stream is {protocol}, which the player does not accept.")),
-        };
+        });
+    }
+    let has_gateway = job.delivery != Delivery::Direct;
+    let is_last_resort = job.is_patient && !has_gateway;
+    if (stream.has_separate_sound && !is_last_resort) || (*protocol == "dash" && has_gateway) {
+        return Some(pass("The stream's picture and sound need joining, which takes the engine ytdlp."));
     }
     let tallest = heights.iter().copied().max();
     let is_too_tall = tallest.zip(job.max_height).is_some_and(|(height, cap)| height > cap);
     let has_a_wish = job.max_height.is_some() || job.selector.is_some();
     let has_a_choice = heights.iter().any(|&height| Some(height) != tallest);
-    if is_too_tall || (has_a_wish && has_a_choice) {
-        return pass("The playlist needs a height chosen, which takes the engine ytdlp.");
-    }
-    Outcome::from(Media {
-        expires_at: expiry_of(&url),
-        url: url.into(),
-        container: Some(container.into()),
-        protocol: Some(protocol.into()),
-        bytes_estimate: size.filter(|_| protocol == "http"),
-        height: tallest,
-        ..Media::default()
-    })
+    (is_too_tall || (has_a_wish && has_a_choice))
+        .then(|| pass("The playlist needs a height chosen, which takes the engine ytdlp."))
 }
 
 fn pass(why: impl Into<String>) -> Outcome {
     Outcome::Pass(Some(why.into()))
-}
-
-fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
-    response.headers().get(name)?.to_str().ok()
-}
-
-fn whole_size(response: &Response) -> Option<u64> {
-    match header(response, "content-range") {
-        Some(range) => range.rsplit('/').next()?.parse().ok(),
-        None => response.content_length(),
-    }
 }

@@ -38,6 +38,10 @@ pub struct Stream {
     pub container: &'static str,
     /// The height of each variant of a playlist that states one.
     pub heights: Vec<u32>,
+    /// Whether the sound is in a playlist of its own, which players ignore.
+    pub has_separate_sound: bool,
+    /// Whether it is known to have an end. That cannot be told from a playlist of variants.
+    pub is_finished: bool,
 }
 
 impl Kind {
@@ -73,7 +77,7 @@ impl Kind {
             Some(all) => named.filter(|named| all.contains(named)).unwrap_or(all[0]),
             None => named.filter(|_| is_declared)?,
         };
-        Some(Stream { protocol: "http", container, heights: Vec::new() })
+        Some(Stream { protocol: "http", container, heights: Vec::new(), has_separate_sound: false, is_finished: true })
     }
 }
 
@@ -100,8 +104,13 @@ fn playlist(text: &str) -> Option<Stream> {
     } else {
         return None;
     };
+    let is_sound = |line: &str| ["#EXT-X-MEDIA:", "TYPE=AUDIO", "URI="].iter().all(|mark| line.contains(mark));
+    let is_finished = match protocol {
+        "hls" => text.contains("#EXT-X-ENDLIST") || text.contains("#EXT-X-PLAYLIST-TYPE:VOD"),
+        _ => !text.contains("dynamic"),
+    };
     // yt-dlp calls both of these mp4, so the two engines agree.
-    Some(Stream { protocol, container: "mp4", heights })
+    Some(Stream { protocol, container: "mp4", heights, has_separate_sound: text.lines().any(is_sound), is_finished })
 }
 
 #[cfg(test)]

@@ -3,8 +3,8 @@
 use meshdog_core::Engine;
 use meshdog_core::config::Span;
 use meshdog_core::protocol::reason;
-use meshdog_core::video::{Job, Media, Outcome, Player, Policy};
-use meshdog_engine_common::testkit::{Expect, MP4, PUBLIC, Reply, Site, strict_rule};
+use meshdog_core::video::{Delivery, Job, Media, Outcome, Player, Policy};
+use meshdog_engine_common::testkit::{Expect, MP4, PUBLIC, Reply, Site, is_cached, strict_rule};
 use meshdog_engine_direct::{Direct, Options};
 
 const MASTER: &str = "\u{feff}#EXTM3U\r\n\
@@ -13,6 +13,10 @@ const MASTER: &str = "\u{feff}#EXTM3U\r\n\
 
 fn engine() -> Direct {
     Direct::new(Options::default(), Policy::open().into()).unwrap()
+}
+
+fn moved_for_good(location: &str) -> Reply {
+    Reply::Page(301, format!("Location: {location}\r\n"), Vec::new())
 }
 
 async fn site() -> Site {
@@ -24,7 +28,15 @@ async fn site() -> Site {
         "/page.mp4" => Reply::ok("text/html", "<title>Not a video</title>"),
         "/liar.mp4" => Reply::ok("video/mp4", "\n<html>Sign in</html>"),
         "/empty.mp4" => Reply::ok("video/mp4", ""),
-        "/moved.mp4" => Reply::redirect("clip.mp4?expire=1900000000"),
+        "/moved.mp4" => moved_for_good("clip.mp4?expire=1900000000"),
+        "/renamed.mp4" => moved_for_good("clip.mp4"),
+        "/signed.mp4" => moved_for_good("clip.mp4?token=5f"),
+        "/session.m3u8" => moved_for_good("media.m3u8"),
+        "/now.mp4" => Reply::redirect("clip.mp4?expire=1900000000"),
+        "/bound.mp4" => Reply::redirect("clip.mp4?ip=192.0.2.1"),
+        "/unstored.mp4" => Reply::Page(200, "Cache-Control: private, No-Store\r\n".into(), MP4.into()),
+        "/cookie.mp4" => Reply::Page(302, "Set-Cookie: a=1\r\nLocation: /clip.mp4\r\n".into(), Vec::new()),
+        "/split.m3u8" => Reply::ok("text/plain", format!("{MASTER}#EXT-X-MEDIA:TYPE=AUDIO,URI=\"s.m3u8\"\n")),
         "/loop.mp4" => Reply::redirect("/loop.mp4"),
         "/silent.mp4" => Reply::Silence,
         "/master.m3u8" => Reply::ok("text/plain", MASTER),
@@ -51,7 +63,8 @@ async fn one_small_request_confirms_a_file() {
 
 #[tokio::test]
 async fn the_bytes_decide_the_container() {
-    let (site, engine) = (site().await, engine());
+    let site = site().await;
+    let engine = engine();
     for (path, container) in
         [("/CLIP.MP4?a=b.html", "mp4"), ("/clip.webm", "webm"), ("/misnamed.webm", "mp4"), ("/endless.mp4", "mp4")]
     {
@@ -70,12 +83,14 @@ async fn other_names_are_passed_on_without_a_request() {
 
 #[tokio::test]
 async fn what_is_not_media_is_passed_on_with_the_cause() {
-    let (site, engine) = (site().await, engine());
+    let site = site().await;
+    let engine = engine();
     for (path, cause) in [
         ("/page.mp4", "something else"),
         ("/liar.mp4", "something else"),
         ("/empty.mp4", "something else"),
         ("/gone.mp4", "404"),
+        ("/cookie.mp4", "cookie"),
         ("/loop.mp4", "could not"),
     ] {
         assert!(engine.resolve(&site.job(path)).await.pass().contains(cause), "{path}");
@@ -100,6 +115,65 @@ async fn a_redirect_gives_the_final_url_and_its_expiry() {
 }
 
 #[tokio::test]
+async fn only_what_is_known_to_stay_right_is_cached() {
+    let site = site().await;
+    for (case, path, expected) in [
+        ("the URL itself", "/clip.mp4?token=5f", true),
+        ("a live playlist itself", "/media.m3u8", true),
+        ("a permanent redirect", "/renamed.mp4", true),
+        ("a temporary redirect", "/now.mp4", false),
+        ("a signature that cannot be read", "/signed.mp4", false),
+        ("a live session", "/session.m3u8", false),
+        ("no-store", "/unstored.mp4", false),
+    ] {
+        assert_eq!(is_cached(&engine().resolve(&site.job(path)).await.media()), expected, "{case}");
+    }
+}
+
+#[tokio::test]
+async fn the_site_is_shown_a_browser() {
+    let site = site().await;
+    engine().resolve(&site.job("/clip.mp4")).await.media();
+    let head = site.requests().concat();
+    assert!(head.contains("user-agent: mozilla/") && !head.contains("meshdog"), "{head}");
+}
+
+#[tokio::test]
+async fn a_job_that_is_not_its_own_is_passed_on_without_a_request() {
+    let site = site().await;
+    let job = || site.job("/clip.mp4");
+    for job in [
+        Job { is_proxied: true, ..job() },
+        Job { dump_json: Some(vec!["-J".into()]), ..job() },
+        Job { formats: vec!["mp4".into()], ..job() },
+    ] {
+        engine().resolve(&job).await.pass();
+    }
+    assert_eq!(site.traffic().connections, 0);
+}
+
+#[tokio::test]
+async fn what_needs_joining_is_passed_on() {
+    let site = site().await;
+    let with_gateway = |path| Job { delivery: Delivery::LocalGateway, ..site.job(path) };
+    let with_fallback = Job { is_patient: false, ..site.job("/split.m3u8") };
+    for job in [with_gateway("/split.m3u8"), with_gateway("/film.mpd"), with_fallback] {
+        assert!(engine().resolve(&job).await.pass().contains("joining"), "{}", job.url);
+    }
+}
+
+#[tokio::test]
+async fn a_url_that_is_bound_to_the_nodes_address_is_relayed_to_another_machine() {
+    let site = site().await;
+    let job = |delivery| Job { delivery, ..site.job("/bound.mp4") };
+    let untouched = engine().resolve(&job(Delivery::LocalGateway)).await.media();
+    let tracks = engine().resolve(&job(Delivery::RemoteGateway)).await.tracks();
+    assert_eq!(tracks.main.url, untouched.url);
+    let again = Job { formats: tracks.formats(), ..job(Delivery::LocalGateway) };
+    assert_eq!(engine().resolve(&again).await.tracks().video_id, tracks.video_id);
+}
+
+#[tokio::test]
 async fn a_password_in_the_url_stays_in_the_answer() {
     let site = site().await;
     let url = format!("http://me:pw@{}/clip.mp4", site.address);
@@ -109,7 +183,8 @@ async fn a_password_in_the_url_stays_in_the_answer() {
 
 #[tokio::test]
 async fn a_playlist_is_passed_on_only_if_a_height_must_be_chosen() {
-    let (site, engine) = (site().await, engine());
+    let site = site().await;
+    let engine = engine();
     let job = |path, max_height, selector: Option<&str>| Job {
         max_height,
         selector: selector.map(Into::into),
@@ -135,7 +210,8 @@ async fn a_playlist_is_passed_on_only_if_a_height_must_be_chosen() {
 
 #[tokio::test]
 async fn the_protocols_of_the_job_are_honoured() {
-    let (site, engine) = (site().await, engine());
+    let site = site().await;
+    let engine = engine();
     for path in ["/media.m3u8", "/master.m3u8", "/film.mpd"] {
         engine.resolve(&site.unity_job(path)).await.refusal(reason::UNITY_UNSUPPORTED_FORMAT);
     }
@@ -166,7 +242,8 @@ async fn no_connection_is_made_to_a_private_address() {
 
 #[tokio::test]
 async fn a_private_proxy_is_used_but_not_sent_to_a_private_address() {
-    let (private, public) = (site().await, Site::at(PUBLIC, |_, _| Reply::status(500)).await);
+    let private = site().await;
+    let public = Site::at(PUBLIC, |_, _| Reply::status(500)).await;
     let inside = private.url("/clip.mp4");
     let proxy = Site::new(move |target, _| match target.ends_with("/moved.mp4") {
         true => Reply::redirect(&inside),
