@@ -1,24 +1,41 @@
-//! Tries each config on a job, and turns what the workers say into an outcome.
+//! Tries the configs on a job.
 
+use crate::memo::{Key, Memo};
 use crate::options::Options;
+use crate::outcome::{self, Finding, failure};
 use crate::pool::host::Host;
 use crate::pool::{Failure, Pool};
-use crate::reply::{self, Question, Stream, Verdict};
-use jiff::{SignedDuration, Timestamp};
+use crate::preferences::Preferences;
+use crate::reply::{Extracted, Question, Reply, Warning};
+use crate::request::Request;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use meshdog_core::protocol::reason;
-use meshdog_core::video::{Job, Media, Outcome, Player};
-use meshdog_core::{Engine, Message, Result, async_trait};
-use meshdog_engine_common::{AddressRule, PrivateAddress, expiry_of, unity_refusal};
+use meshdog_core::video::{Delivery, Job, Outcome};
+use meshdog_core::{Engine, Message, Result, async_trait, lock};
+use meshdog_engine_common::{AddressRule, PrivateAddress};
+use meshdog_wrapper::JsonCall;
+use serde_json::{Value, json};
+use std::collections::VecDeque;
+use std::future::ready;
 use std::path::Path;
+use std::sync::Mutex;
+use std::time::Duration;
+use tokio::time::{Instant, sleep_until};
 use url::Url;
 
-/// Caches stop 30 s sooner, so a crowd that arrives together still shares one extraction.
-const LIVE_LIFE: SignedDuration = SignedDuration::from_secs(60);
+/// How soon a config asks again for a worker, while an earlier one is still running.
+const BUSY_RETRY: Duration = Duration::from_millis(250);
+/// How many warnings a refusal's message repeats.
+const EXPLANATIONS: usize = 2;
 
 /// The engine.
 pub struct Ytdlp {
     pool: Pool,
     rule: AddressRule,
+    preferences: Preferences,
+    uses_proxy: bool,
+    memo: Memo,
 }
 
 impl Ytdlp {
@@ -29,46 +46,105 @@ impl Ytdlp {
 
     /// Like [`new`](Self::new), for an engine that is part of `host`.
     pub fn with_host(options: Options, data_dir: &Path, rule: AddressRule, host: Host) -> Result<Self> {
-        Ok(Self { pool: Pool::new(options, data_dir, rule.is_enforced(), host)?, rule })
+        let preferences = options.prefer.clone();
+        let uses_proxy = uses_proxy(&options);
+        let pool = Pool::new(options, data_dir, rule.is_enforced(), host)?;
+        Ok(Self { pool, rule, preferences, uses_proxy, memo: Memo::new() })
     }
 
-    async fn answer(&self, stream: Stream, config: &str) -> Outcome {
-        let url = Url::parse(&stream.url).ok().filter(|it| matches!(it.scheme(), "http" | "https"));
-        let Some(url) = url else { return failure("yt-dlp gave no http or https URL.".into()) };
-        if !self.rule.allows_destination(&url).await {
-            return PrivateAddress.into();
-        }
-        let live_until = stream.is_live.then(|| Timestamp::now() + LIVE_LIFE);
-        Outcome::from(Media {
-            url: stream.url,
-            config: Some(config.into()),
-            container: stream.container,
-            video_codec: stream.video_codec,
-            audio_codec: stream.audio_codec,
-            protocol: stream.protocol,
-            audio_channels: stream.audio_channels,
-            bytes_estimate: stream.bytes_estimate,
-            expires_at: expiry_of(&url).into_iter().chain(live_until).min(),
-            height: stream.height,
-            ..Media::default()
-        })
-    }
-
-    async fn judge(&self, job: &Job, verdict: Verdict, config: &str) -> Outcome {
-        match verdict {
-            Verdict::Resolved(stream) => self.answer(stream, config).await,
-            Verdict::Unsupported => Outcome::Pass(Some("yt-dlp found no video there.".into())),
-            Verdict::AddressRefused => PrivateAddress.into(),
-            Verdict::OnlySegmented if job.player == Player::Unity => unity_refusal(),
-            Verdict::OnlySegmented => {
-                failure("The video exists only over a protocol that the player does not accept.".into())
+    /// Each config starts when the last has failed, or has used its share of the time. A slow one runs on if
+    /// there is a worker to spare, since it may be the only one that works.
+    async fn try_configs(&self, job: &Job) -> Outcome {
+        let configs = self.pool.configs();
+        let mut waiting: VecDeque<usize> = (0..configs.len()).collect();
+        let mut running = FuturesUnordered::new();
+        let mut next_start = Instant::now();
+        let mut best = Outcome::Pass(None);
+        loop {
+            let now = Instant::now();
+            if now >= next_start
+                && let Some(config) = waiting.pop_front()
+            {
+                if self.pool.size() == 1 {
+                    running.clear();
+                }
+                running.push(async move { (config, self.try_config(job, config).await) });
+                next_start = now + job.deadline.saturating_duration_since(now) / (waiting.len() as u32 + 1);
             }
-            Verdict::HeadersRequired(names) => Outcome::Refused {
-                reason: reason::HEADERS_REQUIRED,
-                message: format!("The site serves this stream only with headers that a player cannot send ({names})."),
-            },
-            Verdict::Failed(message) => failure(message),
+            let (config, result) = tokio::select! {
+                Some(finished) = running.next() => finished,
+                () = sleep_until(next_start), if !waiting.is_empty() => continue,
+                else => return best,
+            };
+            let outcome = match result {
+                Err(Failure::Busy(_)) if !running.is_empty() => {
+                    waiting.push_front(config);
+                    next_start = Instant::now() + BUSY_RETRY;
+                    continue;
+                }
+                Err(failure @ (Failure::Busy(_) | Failure::Missing)) => {
+                    return std::cmp::max_by_key(failure.into(), best, progress);
+                }
+                Err(failure) => failure.into(),
+                Ok(outcome) if is_final(&outcome, job) => return outcome,
+                Ok(outcome) => outcome,
+            };
+            if let (Outcome::Refused { message, .. }, 2..) = (&outcome, configs.len()) {
+                job.log("info", &format!("The config {} failed: {message}", configs[config].name));
+            }
+            best = std::cmp::max_by_key(best, outcome, progress);
+            next_start = Instant::now();
         }
+    }
+
+    async fn try_config(&self, job: &Job, config: usize) -> Result<Outcome, Failure> {
+        let request = Request::new(job, &self.preferences, self.memo.has_failed(&job.url));
+        let key = |video| Key { config, video, wishes: serde_json::to_string(&request.wishes).ok() };
+        let is_pinned = !job.formats.is_empty();
+        let recalled = Mutex::new(None);
+        let answer = |question| {
+            ready(match question {
+                Question::MayReach { host, addresses } => self.may_reach(&host, &addresses),
+                Question::Recall(video) if is_pinned || !job.may_reuse => {
+                    self.memo.forget_video(&video);
+                    Value::Null
+                }
+                Question::Recall(video) => {
+                    let mut recalled = lock(&recalled);
+                    *recalled = self.memo.recall(&key(video), &job.url);
+                    recalled.as_ref().map_or(Value::Null, |memory| json!({"video_id": memory.video_id()}))
+                }
+            })
+        };
+        let reply: Reply = self.pool.run(job, config, &request, answer).await?;
+        if let Some(video) = reply.key.filter(|_| job.may_reuse && !is_pinned) {
+            self.memo.remember(key(video), &job.url, &reply.result, &reply.warnings);
+        }
+
+        let memory = lock(&recalled).take();
+        let result = memory.as_ref().map_or(&reply.result, |it| &it.result);
+        let config = &self.pool.configs()[config].name;
+        let outcome = match result {
+            Extracted::Found(video) => {
+                let expires_by = memory.as_ref().map(|it| it.expires_at);
+                let finding = Finding { job, video, config, is_fixed_link: reply.is_fixed_link, expires_by };
+                finding.into_outcome(&self.rule).await
+            }
+            Extracted::Json(text) => outcome::json(job, config, text),
+            Extracted::Refused(refusal) => refusal.clone().into_outcome(job),
+            Extracted::Remembered => failure("The worker took a video for remembered that is not."),
+        };
+        Ok(explained(outcome, job, memory.as_ref().map_or(&reply.warnings, |it| &it.warnings)))
+    }
+
+    /// Those of `addresses` that are allowed, as the worker wrote them, or null if the host is refused.
+    fn may_reach(&self, host: &str, addresses: &[String]) -> Value {
+        let parse = |text: &String| text.split('%').next()?.parse().ok();
+        let allowed = self.rule.allowed_among(host, addresses.iter().filter_map(parse).collect());
+        allowed.map_or(Value::Null, |allowed| {
+            let is_allowed = |text: &&String| parse(text).is_some_and(|address| allowed.contains(&address));
+            json!(addresses.iter().filter(is_allowed).collect::<Vec<_>>())
+        })
     }
 }
 
@@ -78,27 +154,10 @@ impl Engine for Ytdlp {
         if !self.rule.allows_host(&job.url) {
             return PrivateAddress.into();
         }
-        let configs = self.pool.configs();
-        let request = reply::request(job);
-        let mut best = Outcome::Pass(None);
-        for (index, config) in configs.iter().enumerate() {
-            let outcome = match self.pool.run(job, index, &request, |it: Question| it.answer(&self.rule)).await {
-                Ok(verdict) => self.judge(job, verdict, &config.name).await,
-                Err(failure @ (Failure::Busy(_) | Failure::Missing)) => return failure.into(),
-                Err(failure) => failure.into(),
-            };
-            match &outcome {
-                Outcome::Resolved(_) | Outcome::Refused { reason: reason::ADDRESS_REFUSED, .. } => {
-                    return outcome;
-                }
-                Outcome::Refused { message, .. } if configs.len() > 1 => {
-                    job.log("warning", &format!("The config {} failed: {message}", config.name));
-                }
-                _ => {}
-            }
-            best = std::cmp::max_by_key(best, outcome, how_far_it_got);
+        if job.dump_json.as_ref().is_some_and(|words| !are_harmless(words, &job.url)) {
+            return failure("The call has an option that only yt-dlp itself takes.");
         }
-        best
+        self.try_configs(job).await
     }
 
     fn concurrency(&self) -> usize {
@@ -115,20 +174,79 @@ impl Engine for Ytdlp {
         }
     }
 
+    fn uses_proxy(&self) -> bool {
+        self.uses_proxy
+    }
+
+    fn forget(&self, url: &str) {
+        if let Ok(url) = url.parse() {
+            self.memo.forget(&url);
+            self.memo.note_failure(url);
+        }
+    }
+
     async fn stop(&self) {
         self.pool.stop().await;
     }
 }
 
-fn failure(message: String) -> Outcome {
-    Outcome::Refused { reason: reason::ALL_CONFIGS_FAILED, message }
+/// Any local program can send arguments, so only those count that the wrapper would send.
+fn are_harmless(words: &[String], url: &Url) -> bool {
+    JsonCall::parse(&[words, &["--".into(), url.to_string()]].concat()).is_some_and(|call| call.options == words)
+}
+
+/// Whether any config is given a proxy: by its key, in its arguments, or by the environment.
+fn uses_proxy(options: &Options) -> bool {
+    let keys = options.configs.iter().map(|config| &config.proxy).chain([&options.proxy]);
+    let mut arguments = options.configs.iter().flat_map(|config| config.args.iter()).chain(options.args.iter());
+    let mut variables = std::env::vars_os().filter(|(_, value)| !value.is_empty());
+    keys.flatten().next().is_some()
+        || arguments.any(|argument| argument.expose().contains("--prox"))
+        || variables
+            .any(|(name, _)| ["http_proxy", "https_proxy", "all_proxy"].iter().any(|it| name.eq_ignore_ascii_case(it)))
+}
+
+/// Logs the warnings. A refusal's message repeats the weightiest, since not every client shows a log.
+fn explained(mut outcome: Outcome, job: &Job, warnings: &[Warning]) -> Outcome {
+    let is_refusal = !is_playable(&outcome, job);
+    for warning in warnings {
+        job.log(if warning.is_urgent || is_refusal { "warning" } else { "info" }, &warning.text);
+    }
+    let mut last = &mut outcome;
+    while let Outcome::Tracks(tracks) = last {
+        last = &mut tracks.otherwise;
+    }
+    if let Outcome::Refused { message, .. } | Outcome::Pass(Some(message)) = last {
+        let mut weightiest: Vec<_> = warnings.iter().collect();
+        weightiest.sort_by_key(|warning| warning.is_urgent);
+        for warning in weightiest.iter().rev().take(EXPLANATIONS) {
+            message.push_str(&format!(" (Warning: {})", warning.text));
+        }
+    }
+    outcome
+}
+
+fn is_playable(outcome: &Outcome, job: &Job) -> bool {
+    match outcome {
+        Outcome::Resolved(_) => true,
+        Outcome::Tracks(tracks) => job.delivery != Delivery::Direct || is_playable(&tracks.otherwise, job),
+        _ => false,
+    }
+}
+
+fn is_final(outcome: &Outcome, job: &Job) -> bool {
+    let is_pinned = matches!(outcome, Outcome::Tracks(_)) && !job.formats.is_empty();
+    is_pinned
+        || is_playable(outcome, job)
+        || matches!(outcome, Outcome::Refused { reason: reason::ADDRESS_REFUSED, .. })
 }
 
 /// Of several configs that fail, the one that got furthest has the most to tell.
-fn how_far_it_got(outcome: &Outcome) -> u8 {
+fn progress(outcome: &Outcome) -> u8 {
     match outcome {
-        Outcome::Pass(_) => 0,
-        Outcome::Refused { reason: reason::ALL_CONFIGS_FAILED, .. } => 1,
-        _ => 2,
+        Outcome::Pass(None) => 0,
+        Outcome::Pass(_) => 1,
+        Outcome::Refused { reason: reason::ALL_CONFIGS_FAILED, .. } => 2,
+        _ => 3,
     }
 }

@@ -6,7 +6,9 @@ mod folder;
 mod greeting;
 mod launcher;
 mod managed;
+mod memo;
 mod options;
+mod outcome;
 mod plugin;
 mod pool;
 mod preferences;
@@ -15,6 +17,7 @@ mod program;
 mod provisioner;
 mod reply;
 mod report;
+mod request;
 mod solver;
 mod worker;
 
@@ -22,7 +25,7 @@ pub use commands::{ensure_installed, inspect};
 pub use engine::Ytdlp;
 pub use options::{Config, Installer, Options};
 pub use pool::host::Host;
-pub use preferences::Preferences;
+pub use preferences::{Preferences, VideoCodec};
 pub use report::Report;
 
 use meshdog_core::Registry;

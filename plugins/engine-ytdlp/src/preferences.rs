@@ -1,8 +1,39 @@
 //! `[plugins.ytdlp.prefer]`.
 
+use meshdog_core::anyhow::{Error, ensure};
+use meshdog_core::config::{List, Name};
 use serde::{Deserialize, Serialize};
+use std::num::NonZeroU32;
 
-/// Which of a site's formats to prefer.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// Which of a site's formats to prefer, where a request leaves the choice open.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Preferences {}
+pub struct Preferences {
+    /// The video codecs that the machine decodes well. The tallest picture among them wins, and then the first.
+    pub codecs: List<VideoCodec>,
+    /// The language of the sound, such as `en` or `pt-BR`, in place of the original.
+    pub language: Option<Name>,
+    /// The greatest height. It never raises a request's own.
+    pub max_height: Option<NonZeroU32>,
+}
+
+impl Default for Preferences {
+    fn default() -> Self {
+        Self { codecs: List(vec![VideoCodec("h264".into())]), language: None, max_height: None }
+    }
+}
+
+/// `h264`, `h265`, `vp9` or `av1`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Name")]
+pub struct VideoCodec(Name);
+
+impl TryFrom<Name> for VideoCodec {
+    type Error = Error;
+
+    fn try_from(name: Name) -> Result<Self, Error> {
+        const KNOWN: [&str; 4] = ["h264", "h265", "vp9", "av1"];
+        ensure!(KNOWN.contains(&&*name), "`{name}` is not one of the codecs {}", KNOWN.join(", "));
+        Ok(Self(name))
+    }
+}

@@ -65,7 +65,7 @@ def register_solver(channel: Channel) -> bool:
 
 def greet(sessions: list[Session], *, has_solver: bool) -> Json:
     """See `Greeting` in src/greeting.rs."""
-    ydls = [session._ydl for session in sessions if session._ydl]
+    ydls = [session.ydl for session in sessions if session.ydl]
     runtimes = [runtime for ydl in ydls for runtime in js_runtimes(ydl)]
     return {
         "version": version.__version__,

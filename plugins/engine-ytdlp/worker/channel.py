@@ -11,14 +11,6 @@ from .cancellation import Cancellation, Cancelled
 Json = dict[str, Any]
 
 
-class Refusal(Exception):
-    """A job's answer is no. `kind` is a variant of `Verdict` in src/reply.rs."""
-
-    def __init__(self, kind: str, message: str | None = None) -> None:
-        super().__init__(message)
-        self.verdict = {kind: message}
-
-
 class Channel:
     """Takes stdin and stdout for itself, so that nothing yt-dlp or its children do can disturb them."""
 

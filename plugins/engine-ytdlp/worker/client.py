@@ -7,31 +7,48 @@ from typing import Any
 from yt_dlp import YoutubeDL
 from yt_dlp.utils import sanitize_url
 
-from .channel import Json, Refusal
+from .channel import Json
 from .guard import Guard
+from .refusal import Refusal
 
 MAX_PAGE_BYTES = 32 << 20
 
 
 class Client(YoutubeDL):  # type: ignore[misc]
-    def __init__(self, params: Json, guard: Guard, *, extractors: bool) -> None:
+    """`shared` takes the place of attributes that yt-dlp would otherwise build at first use."""
+
+    def __init__(self, params: Json, guard: Guard, shared: Json | None = None) -> None:
+        self.__dict__.update(shared or {})
         self._guard = guard
-        self._responses: list[Any] = []
-        super().__init__(params, auto_init=extractors)
+        self._endings: list[Callable[[], None]] = []
+        self.extractor_hooks: list[Callable[[Any], None]] = []
+        self.printed: list[str] = []
+        super().__init__(dict(params), auto_init=False)
+
+    def add_info_extractor(self, extractor: Any) -> None:
+        super().add_info_extractor(extractor)
+        for hook in self.extractor_hooks:
+            hook(extractor)
+
+    def add_close_hook(self, hook: Callable[[], None]) -> None:
+        self._endings.append(hook)
+
+    def to_stdout(self, message: str, *_: Any, **__: Any) -> None:
+        self.printed.append(message)
 
     def urlopen(self, request: Any) -> Any:
         url = request if isinstance(request, str) else getattr(request, "url", None)
         self._guard.check_url(sanitize_url(url or request.full_url))
         response = super().urlopen(request)
-        self._responses.append(response)
+        self._endings.append(response.close)
         if hasattr(response, "read"):
             response.read = functools.partial(read_within_limit, response.read)
         return response
 
-    def close_responses(self) -> None:
-        """Extractors leave this to the end of the process, and a video would go on arriving until then."""
-        while self._responses:
-            self._responses.pop().close()
+    def end_job(self) -> None:
+        """Extractors leave their responses open, and a video would go on arriving until they close."""
+        while self._endings:
+            self._endings.pop()()
 
 
 def read_within_limit(read: Callable[[int], bytes], amt: int | None = None) -> bytes:

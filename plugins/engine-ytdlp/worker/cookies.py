@@ -1,13 +1,35 @@
-"""Reads a cookie file into memory, since yt-dlp rewrites any file that it is given."""
+"""The cookies that the user has configured."""
 
 import io
+import json
+import os
+import time
 from pathlib import Path
 
+from yt_dlp.utils import expand_path
+
+from .channel import Json
+
 FIELDS = 7
+BROWSER_SECONDS = 600
+
+
+def file_in(params: Json) -> str | None:
+    return expand_path(params["cookiefile"]) if params["cookiefile"] else None
+
+
+def version_of(params: Json) -> str:
+    """Changes when the cookies may have changed, and is the same in every worker."""
+    file = file_in(params)
+    saved = file and os.stat(file).st_mtime_ns
+    period = params["cookiesfrombrowser"] and time.time() // BROWSER_SECONDS
+    return f"{saved} {period}"
 
 
 def copy_of(path: str) -> io.StringIO:
-    text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    """The file in memory, since yt-dlp rewrites any file that it is given."""
+    data = Path(path).read_bytes()
+    text = data.decode(json.detect_encoding(data), errors="replace")
     if text.lstrip().startswith(("[", "{")):
         raise ValueError(f"{path} is JSON; export the cookies in the Netscape format")
     lines = [line for line in map(tidy, text.splitlines()) if line]

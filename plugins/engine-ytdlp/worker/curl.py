@@ -3,20 +3,21 @@
 So it is told to follow no redirect and to look up no name, and both are done here.
 """
 
+import socket
 import sys
 import urllib.parse
 from collections.abc import Callable
 from typing import Any
 
 from yt_dlp.networking._helper import get_redirect_method
-from yt_dlp.networking.exceptions import HTTPError
+from yt_dlp.networking.exceptions import HTTPError, TransportError
 from yt_dlp.utils.networking import select_proxy
 
 MAX_REDIRECTS = 5
 REDIRECTS = (301, 302, 303, 307, 308)
 
 
-def watch(check_url: Callable[[str], None], addresses_of: Callable[[str], list[str]]) -> None:
+def watch(check_url: Callable[[str], None]) -> None:
     module = sys.modules.get("yt_dlp.networking._curlcffi")
     if not module:
         return
@@ -51,6 +52,16 @@ def watch(check_url: Callable[[str], None], addresses_of: Callable[[str], list[s
         return send_one(handler, request)
 
     module.CurlCFFIRH._send, module.CurlCFFIRH._get_instance = send_all, pinned_instance
+
+
+def addresses_of(host: str) -> list[str]:
+    """As libcurl writes them. The guard filters what Python looks up."""
+    try:
+        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except OSError as error:
+        raise TransportError(cause=error) from error
+    addresses = (str(entry[4][0]) for entry in found)
+    return [f"[{address}]" if ":" in address else address for address in addresses]
 
 
 def redirected(request: Any, status: int, location: str) -> Any:

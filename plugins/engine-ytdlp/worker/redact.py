@@ -21,11 +21,14 @@ URL_OR_PATH = re.compile(
     """,
     re.VERBOSE,
 )
+# yt-dlp starts a message with the extractor's name and the video's id, which it takes from the URL.
+VIDEO_ID = re.compile(r"(\[[\w:.+-]+\] )(?![A-Z][a-z]+: )\S+: ")
+ORDINARY_WORD = re.compile(r".{0,3}|[A-Z]?[a-z]{1,11}")
 NOISE = re.compile(r"^ERROR: |; please report this issue on .*| \(caused by .*", re.DOTALL)
 
 
-def secrets_in(params: Json, proxies: Iterable[str]) -> list[str]:
-    """What yt-dlp's options hold that a client must not see, longest first."""
+def secrets_in(params: Json, proxies: Iterable[str]) -> set[str]:
+    """What yt-dlp's options hold that a client must not see."""
     found = [value for key, value in params.items() if re.search("password|username|twof", key)]
     for proxy in proxies:
         parts = urllib.parse.urlsplit(proxy if "://" in proxy else f"//{proxy}")
@@ -35,12 +38,28 @@ def secrets_in(params: Json, proxies: Iterable[str]) -> list[str]:
     for arguments in (params.get("extractor_args") or {}).values():
         tokens += [value for values in arguments.values() for value in values]
     found += [token for token in tokens if len(token) >= SHORTEST_TOKEN]
-    return sorted({it for it in found if it and isinstance(it, str)}, key=len, reverse=True)
+    return {it for it in found if it and isinstance(it, str)}
 
 
-def redact(message: str, secrets: Iterable[str]) -> str:
-    message = URL_OR_PATH.sub(shorten, NOISE.sub("", message[: MAX_LENGTH * 10]))
-    for secret in secrets:
+def secrets_of_url(url: str) -> set[str]:
+    """The pieces of `url` that may be tokens, which extractors quote apart from the rest."""
+    try:
+        parts = urllib.parse.urlsplit(url)
+    except ValueError:
+        return set()
+    pieces = re.split(r"[/?&=;#]", "/".join(parts[2:]))
+    pieces += [piece.rpartition(".")[0] for piece in pieces]
+    found = {it for it in pieces if not ORDINARY_WORD.fullmatch(it)}
+    found |= {it for it in (parts.username, parts.password) if it}
+    return found | set(map(urllib.parse.unquote, found))
+
+
+def redact(message: str, secrets: Iterable[str], video_ids: Iterable[str]) -> str:
+    for video_id in video_ids:
+        message = message.replace(f"] {video_id}: ", f"] {HIDDEN}: ")
+    message = VIDEO_ID.sub(r"\1", NOISE.sub("", message[: MAX_LENGTH * 10]))
+    message = URL_OR_PATH.sub(shorten, message)
+    for secret in sorted(secrets, key=len, reverse=True):
         message = message.replace(secret, HIDDEN)
     return " ".join(message.split())[:MAX_LENGTH]
 

@@ -1,34 +1,42 @@
 """One named config, and the yt-dlp that is kept warm for it."""
 
 import contextlib
+import functools
 import os
 import shlex
-import time
 import urllib.parse
 from typing import Any
 
 import yt_dlp
-from yt_dlp.utils import UnsupportedError, expand_path
 
-from . import cookies, formats, playback
-from .channel import Channel, Json, Refusal
-from .client import Client
+from . import cookies
+from .channel import Channel, Json
+from .dump import dump
+from .extraction import Extraction
 from .guard import Guard
-from .redact import redact, secrets_in
-
-MAX_WARNINGS = 20
-BROWSER_COOKIE_SECONDS = 600
+from .log import Log
+from .redact import secrets_in
+from .refusal import Refusal, refusal_for
+from .template import Template
+from .trail import Trail
 
 # A job that needs no network.
 TRIAL_VIDEO = "http://trial.invalid/a.mp4"
-TRIAL_JOB: Json = {
+TRIAL_REQUEST: Json = {
     "url": "data:text/html,"
     + urllib.parse.quote(f"<html><video src='{TRIAL_VIDEO}'></video></html>"),
-    "selector": None,
-    "max_height": None,
-    "protocols": ["http"],
-    "codecs": [],
-    "max_audio_channels": 2,
+    "formats": [],
+    "wishes": {
+        "player": "avpro",
+        "selector": None,
+        "max_height": None,
+        "protocols": ["http"],
+        "codecs": [],
+        "max_audio_channels": 2,
+        "has_default_limits": False,
+        "takes_manifests": False,
+        "prefer": {"codecs": [], "language": None, "max_height": None},
+    },
 }
 
 # Whatever the extra arguments say, a job yields one video and has no side effects.
@@ -43,10 +51,18 @@ FIXED = {
     "download_archive": None,
     "wait_for_video": None,
     "enable_file_urls": False,
+    "allow_unplayable_formats": False,
+    "warn_when_outdated": False,
     "color": "never",
-    # The choice is made afterwards, in formats.py.
+    # The choice is made afterwards, in choice.py.
     "format": lambda context: context["formats"][-1:],
 }
+LIKE_A_PLAYER: Json = {"cookiefile": None, "cookiesfrombrowser": None, "http_headers": {}}
+
+SIDE_REQUEST_REFUSED = (
+    "A request to a private address was refused. "
+    "If it is for a helper of yours, list its host in policy.allowed_private_hosts."
+)
 
 
 class Session:
@@ -55,14 +71,18 @@ class Session:
         self._cache = cache
         self._channel = channel
         self._guard = guard
+        self._log = Log()
+        self._arguments: list[str] = []
         self._params: Json = {}
-        self._ydl: Any = None
-        self._bare: Any = None
-        self._cookie_version: object = None
+        self._templates: list[Template] = []
+        self._cookie_version = ""
         self._proxies: list[str] = []
-        self._secrets: list[str] = []
-        self._warnings_left = 0
         self.has_passed_trial = False
+
+    @property
+    def ydl(self) -> Any:
+        """A yt-dlp with the config's options, or None if they cannot be used."""
+        return self._templates[0].ydl if self._templates else None
 
     def warm_up(self) -> str | None:
         """Compiles every extractor's patterns and loads the TLS roots. Returns what is wrong, if anything."""
@@ -73,121 +93,84 @@ class Session:
             return f"The yt-dlp config `{self._config['name']}` cannot be used: {cause}. Mend [plugins.ytdlp]."
         # Neither step is needed for a job to work, and extra arguments can defeat the first.
         with contextlib.suppress(Exception):
-            self.has_passed_trial = self._extract(TRIAL_JOB)["url"] == TRIAL_VIDEO
-        for ydl in (self._ydl, self._bare):
+            found = self._extraction(TRIAL_REQUEST).run(may_probe=False)["result"]["found"]
+            self.has_passed_trial = found["whole"]["Ok"]["url"] == TRIAL_VIDEO
+        for template in self._templates:
             with contextlib.suppress(Exception):
-                handler = ydl._request_director.handlers["Requests"]
-                handler._get_instance(cookiejar=ydl.cookiejar, legacy_ssl_support=None)
+                template.load_certificates()
         return None
 
-    def js_runtime(self) -> str | None:
-        runtimes = getattr(self._ydl, "_js_runtimes", {}).values()
-        usable = (it.info for it in runtimes if it and it.info and it.info.supported)
-        return next((f"{info.name} {info.version}" for info in usable), None)
+    def resolve(self, request: Json) -> Json:
+        """Takes a `Request` of src/request.rs, and gives a `Reply` of src/reply.rs."""
+        self._log.begin(set())
+        try:
+            reply = self._answer(request)
+        except Exception as error:
+            reply = {"result": self._log.refused(refusal_for(error))}
+        if self._guard.has_refused and reply["result"] != {"refused": {"address_refused": None}}:
+            self._log.urge(SIDE_REQUEST_REFUSED)
+        return reply | {"warnings": self._log.warnings()}
 
-    def resolve(self, job: Json) -> Json:
+    def _answer(self, request: Json) -> Json:
+        self._guard.begin([])
         try:
             self._prepare()
         except (Exception, SystemExit):
             # The cause would name local files.
-            return {"failed": "yt-dlp's arguments or cookies cannot be used. Run `meshdog doctor`."}
+            message = "yt-dlp's arguments or cookies cannot be used. Run `meshdog doctor`."
+            raise Refusal("failed", message) from None
         self._guard.begin(self._proxies)
-        self._warnings_left = MAX_WARNINGS
-        try:
-            return {"resolved": self._find(job)}
-        except Exception as error:
-            return self._verdict(error)
-        finally:
-            self._warnings_left = 0
-            self._ydl.close_responses()
-            self._bare.close_responses()
+        self._log.begin(secrets_in(self._params, self._proxies))
+        self._log.visit(request["url"], None)
+        if request["dump_json"] is None:
+            return self._extraction(request).run()
+        text = dump(request["url"], request["dump_json"], self._arguments, self._templates[0])
+        return {"result": {"json": text}}
 
-    def _extract(self, job: Json) -> Json:
-        try:
-            selector = self._ydl.build_format_selector(job["selector"] or "b/bv*/ba")
-        except SyntaxError as error:
-            raise Refusal("failed", f"The format selector is not valid. {error}") from error
+    def _extraction(self, request: Json) -> Extraction:
+        template, bare = self._templates
+        new_trail = functools.partial(Trail, self._cookie_version, self._recall, self._log)
+        return Extraction(request, template, bare, self._log, new_trail)
 
-        def select(candidates: list[Json]) -> Json | None:
-            return next(iter(self._ydl._select_formats(candidates, selector)), None)
-
-        info = self._ydl.extract_info(job["url"], download=False)
-        while info and "entries" in info:
-            info = next(iter(info["entries"] or []), None)
-        if not info:
-            raise Refusal("failed", "The link holds no video.")
-        stream = formats.choose(info.get("formats") or [info], job, select)
-        return stream | {"is_live": bool(info.get("is_live"))}
-
-    def _find(self, job: Json) -> Json:
-        stream = self._extract(job)
-        self._guard.has_refused = False
-        needed = playback.missing_headers(stream, ydl=self._ydl, bare=self._bare)
-        if self._guard.has_refused:
-            raise Refusal("address_refused")
-        if needed:
-            raise Refusal("headers_required", ", ".join(needed))
-        if not formats.has_sound(stream):
-            self.warning("No format that the player can read has sound.")
-        if not formats.is_low_enough(stream.get("tallest", 0), job):
-            self.warning("Only the whole playlist has sound, so the player chooses the height.")
-        return formats.describe(stream)
-
-    def _verdict(self, error: Exception) -> Json:
-        cause = (getattr(error, "exc_info", None) or (None, error))[1]
-        if self._guard.has_refused:
-            return {"address_refused": None}
-        if isinstance(cause, Refusal):
-            return {kind: it and redact(it, self._secrets) for kind, it in cause.verdict.items()}
-        if isinstance(cause, UnsupportedError) or "No suitable extractor" in str(error):
-            return {"unsupported": None}
-        return {"failed": redact(str(error) or type(error).__name__, self._secrets)}
+    def _recall(self, key: str) -> Any:
+        return self._channel.ask({"recall": key})
 
     def _prepare(self) -> None:
         """Builds yt-dlp, and builds it again when the user's cookies may have changed."""
         self._params = self._params or self._parse_arguments()
-        file = self._params["cookiefile"] and expand_path(self._params["cookiefile"])
-        version = (
-            file and os.stat(file).st_mtime_ns,
-            self._params["cookiesfrombrowser"] and time.monotonic() // BROWSER_COOKIE_SECONDS,
-        )
+        version = cookies.version_of(self._params)
         if version == self._cookie_version:
             return
+        file = cookies.file_in(self._params)
         in_memory = {"cookiefile": file and cookies.copy_of(file)}
-        ydl = Client(self._params | in_memory, self._guard, extractors=True)
-        ydl.cookiejar  # noqa: B018 (reading it loads the cookies)
-        nothing_extra: Json = {"cookiefile": None, "cookiesfrombrowser": None, "http_headers": {}}
-        bare = Client(self._params | nothing_extra, self._guard, extractors=False)
-        self._ydl, self._bare, self._cookie_version = ydl, bare, version
-
-        proxies = ydl.proxies | {"geo": self._params["geo_verification_proxy"]}
-        self._proxies = [
-            url
-            for scheme, url in proxies.items()
-            if scheme != "no" and url and url != "__noproxy__"
-        ]
-        self._secrets = secrets_in(self._params, self._proxies)
+        template = Template(self._params | in_memory, self._guard, has_extractors=True)
+        bare = Template(self._params | LIKE_A_PLAYER, self._guard, has_extractors=False)
+        for outdated in self._templates:
+            outdated.close()
+        self._templates = [template, bare]
+        self._cookie_version = version
+        self._proxies = proxies_of(template.ydl)
+        if file and all(cookie.is_expired() for cookie in template.ydl.cookiejar):
+            problem = (
+                f"{file} holds no cookies that are still valid. Export them in the Netscape format."
+            )
+            self._channel.send({"problem": problem})
 
     def _parse_arguments(self) -> Json:
-        arguments = ["--ignore-config", f"--cache-dir={self._cache}"]
+        self._arguments = [f"--cache-dir={self._cache}"]
         for given in self._config["arguments"]:
             # A whole command line in one string is split as a shell would.
             is_line = len(given) == 1 and " " in given[0].partition("=")[0]
-            arguments += shlex.split(given[0], posix=os.name != "nt") if is_line else given
-        parsed = yt_dlp.parse_options(arguments)
+            self._arguments += shlex.split(given[0], posix=os.name != "nt") if is_line else given
+        parsed = yt_dlp.parse_options(["--ignore-config", *self._arguments])
         if parsed.urls:
             raise ValueError("`args` holds a value that belongs to no option")
-        return dict(parsed.ydl_opts) | FIXED | {"logger": self}
+        return dict(parsed.ydl_opts) | FIXED | {"logger": self._log}
 
-    # The rest is yt-dlp's logger.
 
-    def warning(self, message: str) -> None:
-        if self._warnings_left:
-            self._warnings_left -= 1
-            self._channel.send({"warning": redact(message, self._secrets)})
-
-    def debug(self, message: str) -> None:
-        """Progress lines are of no use to a player."""
-
-    def error(self, message: str) -> None:
-        """Errors are raised as well."""
+def proxies_of(ydl: Any) -> list[str]:
+    by_scheme = ydl.proxies | {"geo": ydl.params["geo_verification_proxy"]}
+    urls = (
+        url for scheme, url in by_scheme.items() if scheme != "no" and url and url != "__noproxy__"
+    )
+    return [url if "://" in url else f"http://{url}" for url in urls]

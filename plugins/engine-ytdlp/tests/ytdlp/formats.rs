@@ -1,7 +1,6 @@
 //! The choice among many formats, as a large site offers them.
 
 use crate::rig::*;
-use jiff::Timestamp;
 use meshdog_core::protocol::reason;
 use meshdog_core::video::{Job, Media};
 use meshdog_engine_common::testkit::{Expect, Site};
@@ -27,7 +26,8 @@ async fn large_site() -> Site {
 
 #[tokio::test]
 async fn every_field_is_filled_in() {
-    let (rig, site) = (Rig::new("").await, large_site().await);
+    let rig = Rig::new("").await;
+    let site = large_site().await;
     let expected = Media {
         url: "http://127.0.0.1/modern".into(),
         config: Some("default".into()),
@@ -40,12 +40,13 @@ async fn every_field_is_filled_in() {
         height: Some(720),
         ..Media::default()
     };
-    assert_eq!(rig.resolve(site.job("/scripted")).await.media(), expected);
+    assert_eq!(rig.resolve(site.job("/scripted")).await.without_gateway().media(), expected);
 }
 
 #[tokio::test]
 async fn the_selector_is_followed_unless_it_picks_silence() {
-    let (rig, site) = (Rig::new("").await, large_site().await);
+    let rig = Rig::new("").await;
+    let site = large_site().await;
     for (selector, name) in [
         ("worst", "small"),
         ("bestaudio/best", "sound"),
@@ -55,21 +56,23 @@ async fn the_selector_is_followed_unless_it_picks_silence() {
         ("bv*[height<=480]+ba", "surround"),
     ] {
         let job = Job { selector: Some(selector.into()), ..site.job("/scripted") };
-        let url = rig.resolve(job).await.media().url;
+        let url = rig.resolve(job).await.without_gateway().media().url;
         assert_eq!(url, format!("http://127.0.0.1/{name}"), "{selector}");
     }
 }
 
 #[tokio::test]
 async fn an_answer_always_keeps_to_the_limits_of_its_job() {
-    let (rig, site) = (Rig::new("").await, large_site().await);
+    let rig = Rig::new("").await;
+    let site = large_site().await;
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..60 {
         let mut job = site.job("/scripted");
         job.codecs.retain(|codec| matches!(&**codec, "h264" | "aac") || random.bool());
-        (job.max_height, job.max_audio_channels) = (Some(random.u32(360..2400)), random.u32(2..9));
+        job.max_height = Some(random.u32(360..2400));
+        job.max_audio_channels = random.u32(2..8);
         job.selector = random.choice([VRCHAT, "b*", "bv*+ba", "all"]).map(Into::into);
-        let media = rig.resolve(job.clone()).await.media();
+        let media = rig.resolve(job.clone()).await.without_gateway().media();
         assert!(media.height.unwrap() <= job.max_height.unwrap(), "{job:?}");
         assert!(media.audio_channels.unwrap() <= job.max_audio_channels, "{job:?}");
         let codecs = [media.video_codec, media.audio_codec].map(Option::unwrap);
@@ -79,7 +82,8 @@ async fn an_answer_always_keeps_to_the_limits_of_its_job() {
 
 #[tokio::test]
 async fn the_sound_alone_is_no_answer_for_a_video() {
-    let (rig, site) = (Rig::new("").await, large_site().await);
+    let rig = Rig::new("").await;
+    let site = large_site().await;
     let job = Job { max_height: Some(240), ..site.job("/scripted") };
     assert!(rig.resolve(job).await.refusal(reason::ALL_CONFIGS_FAILED).contains("360p http h264 aac"));
 }
@@ -87,22 +91,38 @@ async fn the_sound_alone_is_no_answer_for_a_video() {
 #[tokio::test]
 async fn a_song_and_a_silent_film_resolve() {
     let rig = Rig::new("").await;
-    for (only, is_warned) in
-        [(format("a", None, "none", "mp3", 2), false), (format("a", Some(360), "h264", "none", 0), true)]
-    {
+    for only in [format("song", None, "none", "mp3", 2), format("film", Some(360), "h264", "none", 0)] {
         let site = scripted(json!({"formats": [only]})).await;
         let job = Job { selector: Some(VRCHAT.into()), ..site.job("/scripted") };
-        let (outcome, warnings) = rig.resolve_logged(job).await;
-        assert_eq!(outcome.media().url, "http://127.0.0.1/a");
-        assert_eq!(warnings.contains("sound"), is_warned);
+        assert_eq!(rig.resolve(job).await.media().url, only["url"]);
     }
 }
 
 #[tokio::test]
-async fn a_live_url_is_kept_only_briefly() {
-    let url = "http://127.0.0.1/live.m3u8?expire=9000000000";
-    let (rig, site) = (Rig::new("").await, scripted(json!({"url": url, "is_live": true})).await);
-    let before = Timestamp::now().as_second();
-    let end = rig.resolve(site.job("/scripted")).await.media().expires_at.unwrap().as_second();
-    assert!((before..=Timestamp::now().as_second()).contains(&(end - 60)));
+async fn the_default_codec_list_gives_neither_silence_nor_less_than_yt_dlp_would() {
+    let rig = Rig::new("").await;
+    let small = || format("small", Some(360), "h264", "aac", 2);
+    let silent = || format("silent", Some(1080), "h264", "none", 0);
+    for (case, formats, expected) in [
+        ("mp3 beside a silent stream", [format("mp3", Some(360), "h264", "mp3", 2), silent()], "mp3"),
+        ("opus beside a silent stream", [format("opus", Some(360), "h264", "opus", 2), silent()], "opus"),
+        ("taller, with FLAC", [small(), format("flac", Some(720), "h264", "flac", 2)], "flac"),
+        ("taller, but many cannot decode it", [small(), format("av1", Some(720), "av01", "aac", 2)], "small"),
+    ] {
+        let site = scripted(json!({"formats": formats})).await;
+        let job = Job { selector: Some(VRCHAT.into()), ..site.unity_job("/scripted") };
+        let url = rig.resolve(job).await.without_gateway().media().url;
+        assert_eq!(url, format!("http://127.0.0.1/{expected}"), "{case}");
+    }
+}
+
+#[tokio::test]
+async fn a_video_with_sound_is_refused_sooner_than_given_without() {
+    let rig = Rig::new("").await;
+    let formats = [format("mp3", Some(360), "h264", "mp3", 2), format("silent", Some(720), "h264", "none", 0)];
+    let site = scripted(json!({"formats": formats})).await;
+    for selector in [None, Some(VRCHAT.into()), Some("bestvideo".into())] {
+        let job = Job { selector, codecs: vec!["h264".into(), "aac".into()], ..site.job("/scripted") };
+        rig.resolve(job).await.refusal(reason::ALL_CONFIGS_FAILED);
+    }
 }

@@ -2,12 +2,18 @@
 #![cfg(unix)]
 
 mod addresses;
+mod caching;
+mod configs;
 mod formats;
+mod headers;
+mod json;
 mod managed;
 mod options;
 mod pages;
 mod publisher;
 mod rig;
+mod sessions;
 mod solver;
+mod tracks;
 mod waiting;
 mod workers;

@@ -2,9 +2,9 @@
 
 use crate::rig::*;
 use meshdog_core::protocol::reason;
-use meshdog_core::video::{Job, Media};
+use meshdog_core::video::{Fragment, Job, Media, TrackKind};
 use meshdog_core::{Engine, Message};
-use meshdog_engine_common::testkit::{Expect, MP4, Reply, Site};
+use meshdog_engine_common::testkit::{Expect, Reply, Site};
 use serde_json::json;
 
 const HLS: &str = "application/vnd.apple.mpegurl";
@@ -32,17 +32,12 @@ async fn site() -> Site {
         "/signed" => video_page("/a.mp4?expire=1900000000"),
         "/master.m3u8" => Reply::ok(HLS, MASTER),
         "/split.m3u8" => Reply::ok(HLS, SPLIT),
+        "/unnamed.m3u8" => Reply::ok(HLS, SPLIT.replace(r#"CODECS="avc1.4d401e,mp4a.40.2","#, "")),
         "/film.mpd" => Reply::ok("application/dash+xml", DASH),
         "/several" => Reply::ok("text/html", "<html><video src=/1.mp4></video><video src=/2.mp4></video>"),
         "/text" => Reply::ok("text/html", "<html><title>Only words</title></html>"),
         "/endless" => Reply::Endless("text/html", b"<html> "),
-        "/gone" | "/dead.mp4" => Reply::status(404),
-        "/fussy.mp4" | "/a.ts" if !head.contains("referer: ") => Reply::status(403),
-        "/polite.mp4" if !head.contains("referer: ") => Reply::redirect("/text"),
-        "/member.mp4" if !head.contains("cookie: pass=1") => Reply::status(401),
-        "/member" => Reply::Page(200, "Set-Cookie: pass=1\r\n".into(), "<html><video src=/member.mp4></video>".into()),
-        "/segments" => video_page("/master.m3u8"),
-        "/a.ts" => Reply::ok("video/mp2t", MP4),
+        "/gone" => Reply::status(404),
         _ if path.ends_with(".m3u8") => Reply::ok(HLS, SEGMENTS),
         _ => plain_pages(path, head),
     })
@@ -51,18 +46,18 @@ async fn site() -> Site {
 
 #[tokio::test]
 async fn a_page_of_unknown_codec_and_height_resolves_for_both_players() {
-    let (rig, site) = (Rig::new("").await, site().await);
+    let rig = Rig::new("").await;
+    let site = site().await;
     let expected = Media {
         url: site.url("/a.mp4?expire=1900000000"),
         config: Some("default".into()),
         container: Some("mp4".into()),
         protocol: Some("http".into()),
-        expires_at: Some(jiff::Timestamp::from_second(1_900_000_000).unwrap()),
         ..Media::default()
     };
     for job in [site.job("/signed"), site.unity_job("/signed")] {
         let job = Job { selector: Some(VRCHAT.into()), max_height: Some(1080), ..job };
-        assert_eq!(rig.resolve(job).await.media(), expected);
+        assert_eq!(Media { expires_at: None, ..rig.resolve(job).await.media() }, expected);
     }
     let mut welcome = Message::default();
     rig.engine.describe(&mut welcome);
@@ -71,7 +66,8 @@ async fn a_page_of_unknown_codec_and_height_resolves_for_both_players() {
 
 #[tokio::test]
 async fn a_playlist_gives_the_tallest_variant_within_the_cap() {
-    let (rig, site) = (Rig::new("").await, site().await);
+    let rig = Rig::new("").await;
+    let site = site().await;
     for (max_height, height) in [(None, 1080), (Some(1080), 1080), (Some(720), 360)] {
         let media = rig.resolve(Job { max_height, ..site.job("/master.m3u8") }).await.media();
         assert_eq!((media.url, media.height), (site.url(&format!("/{height}.m3u8")), Some(height)));
@@ -81,21 +77,35 @@ async fn a_playlist_gives_the_tallest_variant_within_the_cap() {
 }
 
 #[tokio::test]
-async fn a_stream_with_separate_sound_is_given_as_its_manifest_but_not_to_unity() {
-    let (rig, site) = (Rig::new("").await, site().await);
-    for (path, protocol) in [("/split.m3u8", "hls"), ("/film.mpd", "dash")] {
-        for selector in [None, Some(VRCHAT.into())] {
-            let media = rig.resolve(Job { selector, ..site.job(path) }).await.media();
-            assert_eq!((media.url, media.height), (site.url(path), Some(720)));
-            assert_eq!(media.protocol.unwrap(), protocol);
-        }
+async fn separate_sound_needs_a_gateway_and_only_a_caller_with_no_fallback_gets_the_manifest() {
+    let rig = Rig::new("").await;
+    let site = site().await;
+    for (path, protocol) in [("/split.m3u8", "hls"), ("/unnamed.m3u8", "hls"), ("/film.mpd", "dash")] {
+        let job = Job { selector: Some(VRCHAT.into()), ..site.job(path) };
+        let manifest = rig.resolve(job.clone()).await.tracks().otherwise.media();
+        assert_eq!((manifest.url, manifest.height), (site.url(path), Some(720)));
+        assert_eq!(manifest.protocol.unwrap(), protocol);
+
+        let tracks = rig.resolve(Job { is_patient: false, ..job }).await.tracks();
+        assert!(tracks.sound.is_some(), "{path}");
+        assert!(tracks.otherwise.refusal(reason::ALL_CONFIGS_FAILED).contains("with sound"), "{path}");
         rig.resolve(site.unity_job(path)).await.refusal(reason::UNITY_UNSUPPORTED_FORMAT);
     }
 }
 
 #[tokio::test]
+async fn dash_tracks_list_their_fragments() {
+    let rig = Rig::new("").await;
+    let site = site().await;
+    let main = rig.resolve(site.job("/film.mpd")).await.tracks().main;
+    let fragments = ["v1.m4s", "v2.m4s"].map(|url| Fragment { url: url.into(), seconds: Some(4.0) });
+    assert_eq!((main.url, main.kind), (site.url("/"), TrackKind::Fragments(fragments.into())));
+}
+
+#[tokio::test]
 async fn a_list_gives_its_first_video_and_the_rest_are_not_fetched() {
-    let (rig, site) = (Rig::new("").await, site().await);
+    let rig = Rig::new("").await;
+    let site = site().await;
     assert_eq!(rig.resolve(site.job("/several")).await.media().url, site.url("/1.mp4"));
     let entries = ["/first", "/second"].map(|path| json!({"_type": "url", "url": site.url(path)}));
     let list = scripted(json!({"_type": "playlist", "entries": entries})).await;
@@ -105,7 +115,8 @@ async fn a_list_gives_its_first_video_and_the_rest_are_not_fetched() {
 
 #[tokio::test]
 async fn a_page_without_video_is_passed_on_and_a_failure_is_explained() {
-    let (rig, site) = (Rig::new("").await, site().await);
+    let rig = Rig::new("").await;
+    let site = site().await;
     rig.resolve(site.job("/text")).await.pass();
     for (path, cause) in [("/gone", "HTTP Error 404"), ("/endless", "larger than 32 MiB")] {
         let message = rig.resolve(site.job(path)).await.refusal(reason::ALL_CONFIGS_FAILED);
@@ -115,23 +126,9 @@ async fn a_page_without_video_is_passed_on_and_a_failure_is_explained() {
 }
 
 #[tokio::test]
-async fn only_a_stream_that_really_needs_headers_is_refused() {
-    let (rig, site) = (Rig::new("").await, site().await);
-    for (path, header) in
-        [("/fussy", "Referer"), ("/polite", "Referer"), ("/segments", "Referer"), ("/member", "Cookie")]
-    {
-        let message = rig.resolve(site.job(path)).await.refusal(reason::HEADERS_REQUIRED);
-        assert!(message.contains(header), "{path}: {message}");
-    }
-    // These are sent a Referer and a cookie too. The first does not care, and the second fails either way.
-    for path in ["/easy", "/dead"] {
-        assert_eq!(rig.resolve(site.job(path)).await.media().url, site.url(&format!("{path}.mp4")));
-    }
-}
-
-#[tokio::test]
 async fn a_selector_or_url_is_never_an_option() {
-    let (rig, site) = (Rig::new("").await, site().await);
+    let rig = Rig::new("").await;
+    let site = site().await;
     for selector in ["--version", "-", "best[", "b\n{\"url\": 1}"] {
         let job = Job { selector: Some(selector.into()), ..site.job("/a") };
         rig.resolve(job).await.refusal(reason::ALL_CONFIGS_FAILED);
