@@ -3,20 +3,10 @@
 
 #[path = "../watchdog/tests/parsers/checks.rs"]
 mod checks;
+mod start;
 
 use std::sync::LazyLock;
 
-static PARSER: LazyLock<checks::Parser> = LazyLock::new(|| {
-    let name = std::env::var("PARSER").expect("PARSER names a parser");
-    checks::PARSERS.into_iter().find(|parser| parser.name == name).expect("there is such a parser")
-});
+static PARSER: LazyLock<checks::Parser> = LazyLock::new(|| start::chosen(checks::PARSERS, |parser| parser.name));
 
-libfuzzer_sys::fuzz_target!(init: write_samples(), |input: &[u8]| (PARSER.check)(input));
-
-fn write_samples() {
-    let corpus = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus").join(PARSER.name);
-    std::fs::create_dir_all(&corpus).unwrap();
-    for (index, sample) in PARSER.samples.iter().enumerate() {
-        std::fs::write(corpus.join(format!("sample-{index}")), sample).unwrap();
-    }
-}
+libfuzzer_sys::fuzz_target!(init: start::write(PARSER.name, PARSER.samples), |input: &[u8]| (PARSER.check)(input));

@@ -73,8 +73,8 @@ fn sound_whose_clock_has_wrapped_stays_with_its_picture() {
 #[test]
 fn laced_blocks_give_each_frame() {
     let [short, long] = [3, 300].map(|size| vec![0xfc; size]);
-    let cases: [(&str, u8, &[u8], [&[u8]; 3]); 3] = [
-        ("Xiph", 2, &[2, 255, 45, 3], [&long, &short, &long]),
+    let cases = [
+        ("Xiph", 2, &[2, 255, 45, 3][..], [&long[..], &short, &long]),
         ("fixed", 4, &[2], [&short, &short, &short]),
         ("EBML", 6, &[2, 0x41, 0x2c, 0x5e, 0xd6], [&long, &short, &long]),
     ];
