@@ -13,7 +13,7 @@ const NOTICE_PATIENCE: Duration = Duration::from_millis(500);
 pub enum Reply {
     /// What to print.
     Output(String),
-    Refused(Refusal),
+    Refused(Box<Refusal>),
 }
 
 /// A `fallback_native`, and what the notices that follow it need.
@@ -48,7 +48,7 @@ pub fn ask(route: Route, question: Question) -> Option<Reply> {
     match (&*answer.action, question.wanted) {
         ("resolved", Wanted::Url) => answer.url.filter(|url| is_playable(url)).map(Reply::Output),
         ("resolved", Wanted::Json) => answer.json.map(Reply::Output),
-        ("fallback_native", _) => Some(Reply::Refused(Refusal { route, asked, url: question.url, answer })),
+        ("fallback_native", _) => Some(Reply::Refused(Box::new(Refusal { route, asked, url: question.url, answer }))),
         _ => None,
     }
 }
