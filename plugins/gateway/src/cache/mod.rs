@@ -14,7 +14,7 @@ use crate::metrics::Metrics;
 use blob::Blob;
 use bytes::Bytes;
 use disk::{Disk, Draft};
-use futures_util::future::{BoxFuture, WeakShared};
+use futures_util::future::{BoxFuture, Shared, WeakShared};
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, TryStreamExt, stream};
 use key::Key;
@@ -45,7 +45,9 @@ const OPEN_FOR: Duration = Duration::from_secs(15);
 
 /// The bytes of one download.
 pub type Chunks = BoxStream<'static, Result<Bytes>>;
-type Lookup = BoxFuture<'static, Result<Blob>>;
+type Download = dyn Fn() -> Chunks + Send + Sync;
+/// A failure comes with the visit that met it.
+type Lookup = BoxFuture<'static, Result<Blob, (u64, Fault)>>;
 
 pub struct Cache {
     disk: Option<Arc<Disk>>,
@@ -75,26 +77,27 @@ impl Cache {
         }
     }
 
-    /// The bytes of `key`, from `download` if they are not held. Callers share one download, which ends with the last
-    /// of them. `download` is called again if the disk fails, and must not use the cache.
+    /// The bytes of `key`, from `download` if they are not held. `download` is called again if the disk fails, and
+    /// must not use the cache.
+    ///
+    /// Callers share one download, which ends with the last of them. They share its failure only if they name the same
+    /// `visit` to the site, since a later visit has fresh URLs.
     pub async fn get(
         self: &Arc<Self>,
         key: Key,
+        visit: u64,
         download: impl Fn() -> Chunks + Send + Sync + 'static,
     ) -> Result<Blob> {
-        let lookup = {
-            let mut lookups = lock(&self.lookups);
-            lookups.get(&key).and_then(WeakShared::upgrade).unwrap_or_else(|| {
-                let cache = self.clone();
-                let lookup = async move { cache.look_up(key, &download).await }.boxed().shared();
-                if lookups.len() == lookups.capacity() {
-                    lookups.retain(|_, lookup| lookup.upgrade().is_some());
-                }
-                lookups.extend(lookup.downgrade().map(|lookup| (key, lookup)));
-                lookup
-            })
-        };
-        lookup.await
+        let download = Arc::new(download);
+        loop {
+            let (failed_visit, fault) = match self.join_lookup(key, visit, download.clone()).await {
+                Ok(blob) => return Ok(blob),
+                Err(failure) => failure,
+            };
+            if failed_visit == visit {
+                return Err(fault);
+            }
+        }
     }
 
     /// Holds a finished segment while a player reads it: in memory if there is room, else in a file.
@@ -118,7 +121,22 @@ impl Cache {
         lock(&self.open_files).clear();
     }
 
-    async fn look_up(&self, key: Key, download: &(dyn Fn() -> Chunks + Send + Sync)) -> Result<Blob> {
+    fn join_lookup(self: &Arc<Self>, key: Key, visit: u64, download: Arc<Download>) -> Shared<Lookup> {
+        let mut lookups = lock(&self.lookups);
+        if let Some(lookup) = lookups.get(&key).and_then(WeakShared::upgrade).filter(|it| it.peek().is_none()) {
+            return lookup;
+        }
+        let cache = self.clone();
+        let lookup = async move { cache.look_up(key, &*download).await.map_err(|fault| (visit, fault)) };
+        let lookup = lookup.boxed().shared();
+        if lookups.len() == lookups.capacity() {
+            lookups.retain(|_, lookup| lookup.upgrade().is_some());
+        }
+        lookups.extend(lookup.downgrade().map(|lookup| (key, lookup)));
+        lookup
+    }
+
+    async fn look_up(&self, key: Key, download: &Download) -> Result<Blob> {
         if let Some(blob) = self.find(key).await? {
             self.metrics.cache_hits.inc();
             return Ok(blob);

@@ -24,7 +24,7 @@ fn chunks(chunks: Vec<Result<Bytes>>) -> impl Fn() -> Chunks {
 async fn a_download_that_fails_leaves_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let failing = chunks(vec![Ok(vec![1; 2 * BATCH_BYTES].into()), Err(Fault::Changed)]);
-    assert_eq!(cache_in(folder.path()).get(Key::default(), failing).await.unwrap_err(), Fault::Changed);
+    assert_eq!(cache_in(folder.path()).get(Key::default(), 0, failing).await.unwrap_err(), Fault::Changed);
     assert!(files_in(folder.path()).is_empty());
 }
 

@@ -30,6 +30,8 @@ const OWN_HEADERS: [HeaderName; 6] = [
 ];
 
 pub struct Site {
+    /// Tells this set of URLs from an earlier or later one for the same track.
+    pub visit: u64,
     /// The track's own URL.
     pub url: Url,
     /// Where that last redirected to. Going straight there spares a request, and a link that works only once.
@@ -55,6 +57,7 @@ impl Site {
         let mut headers: HeaderMap = headers.filter(|(name, _)| !OWN_HEADERS.contains(name)).collect();
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         Ok(Self {
+            visit: fastrand::u64(..),
             url,
             landing: Mutex::default(),
             query: track.query.clone(),

@@ -44,7 +44,7 @@ impl Indexed {
         let range = self.index.fragments().get(place).ok_or(Fault::NotFound)?.bytes.clone();
         let track = self.clone();
         let download = move || track.download(range.clone()).into_media();
-        self.source.resources.cache.get(self.source.key.with_number(place as u64), download).await
+        self.source.cached(self.source.key.with_number(place as u64), download).await
     }
 
     pub async fn fetch(&self, place: usize) -> Result<Fetched> {

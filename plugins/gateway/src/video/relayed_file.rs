@@ -13,6 +13,7 @@ use futures_util::stream;
 use meshdog_core::lock;
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::OnceCell;
@@ -23,6 +24,8 @@ const BLOCK_BYTES: u64 = 256 << 10;
 const SAMPLE_BYTES: usize = 64 << 10;
 /// Reading through this much is about as quick as a new request.
 const SHORT_SKIP: u64 = 4 * BLOCK_BYTES;
+/// A link that is refused this soon after it worked is one that works only once.
+const TOO_SOON_TO_EXPIRE: Duration = Duration::from_secs(30);
 const MOST_WAITING: usize = 3;
 const LONGEST_WAIT: Duration = Duration::from_mins(5);
 /// What a stream without an end has sent is stale after this.
@@ -34,8 +37,15 @@ pub struct RelayedFile {
     /// `None` for a stream without an end, such as a radio station's.
     pub size: Option<u64>,
     pub media_type: MediaType,
-    has_ranges: bool,
+    progress: Arc<Progress>,
     waiting: Arc<Mutex<VecDeque<(Instant, Download)>>>,
+}
+
+struct Progress {
+    opened_at: Instant,
+    /// The site serves no ranges, or no second request.
+    is_in_order_only: AtomicBool,
+    blocks_in_order: AtomicU64,
 }
 
 impl RelayedFile {
@@ -47,7 +57,12 @@ impl RelayedFile {
         if let Some(size) = size {
             source.key = source.key.with(download.peek(SAMPLE_BYTES).await?).with_number(size);
         }
-        let file = Self { source, size, media_type, has_ranges: download.has_ranges, waiting: Arc::default() };
+        let progress = Progress {
+            opened_at: Instant::now(),
+            is_in_order_only: AtomicBool::new(!download.has_ranges),
+            blocks_in_order: AtomicU64::new(0),
+        };
+        let file = Self { source, size, media_type, progress: Arc::new(progress), waiting: Arc::default() };
         file.keep_waiting(download);
         Ok(file)
     }
@@ -91,6 +106,24 @@ impl RelayedFile {
     }
 
     async fn block(&self, number: u64) -> Result<Blob> {
+        let Progress { is_in_order_only, blocks_in_order, opened_at } = &*self.progress;
+        if !is_in_order_only.load(Relaxed) {
+            match self.one_block(number).await {
+                Err(Fault::Denied(_)) if opened_at.elapsed() < TOO_SOON_TO_EXPIRE => {
+                    is_in_order_only.store(true, Relaxed)
+                }
+                result => return result,
+            }
+        }
+        // What lies before the block cannot be asked for later, so it is cached on the way.
+        for earlier in blocks_in_order.load(Relaxed)..number {
+            self.one_block(earlier).await?;
+            blocks_in_order.fetch_max(earlier + 1, Relaxed);
+        }
+        self.one_block(number).await
+    }
+
+    async fn one_block(&self, number: u64) -> Result<Blob> {
         let size = self.size.filter(|&size| number * BLOCK_BYTES < size).ok_or(Fault::NotFound)?;
         let file = self.clone();
         // The cache asks again if the disk fails, and the open request has moved on by then.
@@ -101,22 +134,14 @@ impl RelayedFile {
             let block = async move { read.get_or_try_init(|| file.read(number * BLOCK_BYTES, size)).await.cloned() };
             Box::pin(stream::once(block)) as _
         };
-        self.source.resources.cache.get(self.source.key.with_number(number), download).await
+        self.source.cached(self.source.key.with_number(number), download).await
     }
 
     async fn read(&self, start: u64, size: u64) -> Result<Bytes> {
         let site = &self.source.site;
-        let longest_skip = if self.has_ranges { SHORT_SKIP } else { size };
+        let longest_skip = if self.progress.is_in_order_only.load(Relaxed) { size } else { SHORT_SKIP };
         let new = || Download::part(site, site.url.clone(), start..size).expecting(size);
-        match self.read_from(self.take_waiting(start, longest_skip).unwrap_or_else(new), start).await {
-            Err(denied @ Fault::Denied(_)) => {
-                self.read_from(self.take_waiting(start, size).ok_or(denied)?, start).await
-            }
-            result => result,
-        }
-    }
-
-    async fn read_from(&self, mut download: Download, start: u64) -> Result<Bytes> {
+        let mut download = self.take_waiting(start, longest_skip).unwrap_or_else(new);
         while download.position() < start {
             let skipped = (start - download.position()).min(BLOCK_BYTES) as usize;
             download.next(skipped).await?.ok_or(Fault::Changed)?;

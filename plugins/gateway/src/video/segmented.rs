@@ -143,7 +143,7 @@ impl Segmented {
             Some(range) => Download::part(&site, url.clone(), range).into_media(),
             None => Download::whole(&site, url.clone()).into_media(),
         };
-        let (blob, init) = tokio::try_join!(self.source.resources.cache.get(key, download), self.init(entry))?;
+        let (blob, init) = tokio::try_join!(self.source.cached(key, download), self.init(entry))?;
         let kind = self.kind;
         Ok(Fetched { blob, cipher, demux: Box::new(move |bytes| Samples::read(kind, &init, bytes)) })
     }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 const TS_WRAP: Time = Time(((1_i128 << 33) * 1_000_000_000 / 90_000) as i64);
 /// The end of a segment is reckoned from its last sample's length, which may be off by a rounding.
 const ROUNDING: Time = Time(2_000_000);
-const MOST_JUMPS: usize = 3;
+const MOST_JUMPS: usize = 6;
 /// The most segments of sound that are read for one of the picture.
 const MOST_SEGMENTS: usize = 128;
 /// How many reloads live sound has to catch up with the picture.
@@ -99,10 +99,11 @@ impl Search<'_> {
         if share.start == Time::MIN {
             return Ok(self.places.start);
         }
-        let mut place = self.place_at(*listed_start);
+        let mut place = self.nearest(self.timeline.place_at(*listed_start));
         for _ in 0..MOST_JUMPS {
             let Some(span) = self.span(place).await?.filter(|span| !span.contains(start)) else { break };
-            place = self.place_at(self.timeline.entries[place].listed_start + (*start - span.start));
+            let segments_away = ((*start - span.start).seconds() / (span.end - span.start).seconds()).floor();
+            place = self.nearest(place.saturating_add_signed(segments_away as isize));
         }
         for place in (self.places.start..=place).rev().take(MOST_SEGMENTS) {
             if place == self.places.start || self.span(place).await?.is_some_and(|span| span.start <= share.start) {
@@ -112,8 +113,8 @@ impl Search<'_> {
         Err(Fault::unusable("the times of the sound do not match those of the picture"))
     }
 
-    fn place_at(&self, listed: Time) -> usize {
-        self.timeline.place_at(listed).clamp(self.places.start, self.places.end - 1)
+    fn nearest(&self, place: usize) -> usize {
+        place.clamp(self.places.start, self.places.end - 1)
     }
 
     async fn span(&self, place: usize) -> Result<Option<Span>> {

@@ -1,5 +1,6 @@
 //! What every kind of track is read with.
 
+use crate::cache::Chunks;
 use crate::cache::blob::Blob;
 use crate::cache::key::Key;
 use crate::fault::Result;
@@ -16,6 +17,13 @@ pub struct Source {
     /// What its bytes are cached under. Opening the track adds a sample of them, which no other video shares.
     pub key: Key,
     pub resources: Arc<Resources>,
+}
+
+impl Source {
+    /// The part of the track that is cached under `key`. See [`Cache::get`](crate::cache::Cache::get).
+    pub async fn cached(&self, key: Key, download: impl Fn() -> Chunks + Send + Sync + 'static) -> Result<Blob> {
+        self.resources.cache.get(key, self.site.visit, download).await
+    }
 }
 
 /// An AES-128 key, with the initialisation vector for one segment.
