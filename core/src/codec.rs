@@ -1,6 +1,9 @@
 //! Wire formats.
 
-use crate::{FrameKind, Layouts, Message, Result};
+use crate::message::{Layouts, Message};
+use crate::transport::FrameKind;
+use anyhow::Result;
+use std::sync::Arc;
 
 /// A wire format for the messages that a node sends after its welcome.
 ///
@@ -27,3 +30,17 @@ pub trait Codec: Send + Sync + 'static {
 #[derive(Debug, thiserror::Error)]
 #[error("the codec failed: {0}")]
 pub struct CodecFault(pub String);
+
+/// A wire format.
+#[derive(Clone)]
+pub struct Format {
+    /// What it is called on the wire.
+    pub name: String,
+    /// The plugin that provides it.
+    pub plugin: &'static str,
+    /// Its codec.
+    pub codec: Arc<dyn Codec>,
+}
+
+/// Wire formats, in order of preference.
+pub type Formats = Vec<Format>;

@@ -1,89 +1,169 @@
-//! Where a watchdog's callers are answered, however they reached it.
+//! The table of actions, by which the pipe and a node's links hand each request to what serves it.
 
-use crate::hosts::host_of;
-use crate::protocol::{action, reason};
-use crate::{Answer, Context, Message, Request, Resolver, Result};
-use anyhow::{Context as _, ensure};
+use crate::context::Context;
+use crate::extension::Outbox;
+use crate::fields::ID;
+use crate::message::{Layouts, Message};
+use crate::protocol::{Role, reason};
+use crate::request::{Answer, Exchange, Origin, Request};
+use crate::route::Route;
+use crate::sync::Current;
+use anyhow::{Error, Result, anyhow};
 use async_trait::async_trait;
 use std::sync::Arc;
 use tracing::debug;
 
-/// Something that runs beside a watchdog, such as another way in for callers.
+/// One kind of request. Its registered name is the `action` of the messages that ask for it.
+///
+/// A watchdog takes it from its callers, and sends it on to a node whose welcome lists that name.
+#[async_trait]
+pub trait Action: Send + Sync + 'static {
+    /// The actions of the messages that answer it, beside `fallback_native`, which may answer any request.
+    /// With none, it is a notice: its caller gets no answer, and need not stay.
+    fn answers(&self) -> &'static [&'static str];
+
+    /// Which end calls [`serve`](Self::serve). An action that the watchdog serves never crosses the link.
+    fn served_by(&self) -> Role {
+        Role::Node
+    }
+
+    /// How many requests this one counts as, against a node's limits.
+    fn cost(&self, _request: &Message) -> u32 {
+        1
+    }
+
+    /// Declares the array layouts of its answers. Without any, they travel as JSON.
+    fn layouts(&self, _layouts: &mut Layouts) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether the watchdog's callers read the lines that it sends to [`Origin::outbox`] ahead of the answer.
+    fn streams(&self) -> bool {
+        false
+    }
+
+    /// Answers `request`, perhaps through other actions: see [`Dispatcher::call`]. The future is dropped when the
+    /// caller leaves. A [`BadField`](crate::BadField) becomes a node's `protocol_error`.
+    async fn serve(&self, request: Request, dispatcher: &Dispatcher) -> Result<Answer>;
+}
+
+/// Something that runs beside a watchdog or node, such as another way in for callers.
 #[async_trait]
 pub trait Companion: Send + Sync + 'static {
-    /// Runs until there is nothing left to do, and returns promptly once [`Context::shutdown`] is cancelled.
-    /// An error is logged, and the watchdog goes on.
+    /// Runs until there is nothing left to do. It returns promptly once the dispatcher's [`Context::shutdown`] is
+    /// cancelled, as it is when the process stops or a reload replaces the companion. An error is logged.
     async fn run(&self, dispatcher: Dispatcher) -> Result<()>;
 }
 
-/// Answers the lines that callers write.
+/// What one config makes of each action.
+#[derive(Clone, Default)]
+pub struct Actions {
+    /// Each under its name.
+    pub table: Vec<(&'static str, Arc<dyn Action>)>,
+    /// In a watchdog, the route that each request starts with.
+    pub route: Option<Route>,
+}
+
+/// Hands requests to the actions of the config as it stands. Clones share one table.
 #[derive(Clone)]
-pub struct Dispatcher(Arc<(Resolver, Context)>);
+pub struct Dispatcher {
+    actions: Arc<Current<Actions>>,
+    context: Arc<Context>,
+}
+
+/// The action that a message asks for.
+pub(crate) struct Entry {
+    pub name: &'static str,
+    pub action: Arc<dyn Action>,
+    route: Option<Route>,
+}
 
 impl Dispatcher {
-    /// A dispatcher in front of the request layers.
-    pub fn new(resolver: Resolver, context: Context) -> Self {
-        Self(Arc::new((resolver, context)))
+    /// A dispatcher for `actions`.
+    pub fn new(actions: Actions, context: Context) -> Self {
+        Self { actions: Arc::new(Current::new(actions)), context: context.into() }
     }
 
-    /// The watchdog's context.
+    /// The process.
     pub fn context(&self) -> &Context {
-        &self.0.1
+        &self.context
+    }
+
+    /// The same table, for a part of the process that has a context of its own.
+    pub fn with_context(&self, context: Context) -> Self {
+        Self { actions: self.actions.clone(), context: context.into() }
+    }
+
+    /// Serves later requests with `actions`. Those under way finish with the ones that they began with.
+    pub fn replace(&self, actions: Actions) {
+        self.actions.replace(actions);
+    }
+
+    /// Serves `request`. A node has already counted it against its limits, if it is the [child](Request::child) of one.
+    pub async fn call(&self, request: Request) -> Answer {
+        match self.find(request.message()) {
+            Some(entry) => Answer::or_internal_error(entry.serve(request, self).await),
+            None => Answer::refusal(reason::UNSUPPORTED_ACTION, "No plugin serves that action."),
+        }
     }
 
     /// The one answer to a caller's line, with the caller's own `id`; or `None` for a notice, which gets none.
     /// `line` is what [`Message::parse`] made of it. Dropping the future means that the caller has left.
     pub async fn answer(&self, line: Result<Message>) -> Option<Message> {
-        let message = match line {
-            Ok(message) => message,
-            Err(error) => return Some(invalid(&error)),
-        };
-        if matches!(&*message.action(), "og_fallback_notify" | "wrapper_og_failed") {
-            self.take_notice(&message).await;
-            return None;
+        match line {
+            Ok(message) => self.answer_with(self.find(&message), message, None).await,
+            Err(error) => Some(not_a_request(&error)),
         }
-        let request = Request::new(message);
+    }
+
+    pub(crate) async fn answer_with(
+        &self,
+        entry: Option<Entry>,
+        message: Message,
+        outbox: Option<Outbox>,
+    ) -> Option<Message> {
+        let mut request = Request::new(message);
+        request.origin = outbox.map(|outbox| Arc::new(Origin { address: None, outbox }));
         let asked = request.clone();
-        let mut answer = match check(asked.message()) {
-            Ok(()) => self.resolve(request).await,
-            Err(error) => invalid(&error),
+        let mut answer = match entry {
+            None => not_a_request(&anyhow!("its `action` is not `resolve`, or one that protocol.actions lists")),
+            Some(entry) if entry.is_notice() => {
+                Answer::or_internal_error(entry.serve(request, self).await);
+                return None;
+            }
+            Some(entry) => tokio::select! {
+                biased;
+                answer = entry.serve(request, self) => Answer::or_internal_error(answer).message,
+                () = self.context.shutdown.cancelled() => {
+                    Message::refusal(reason::SERVER_UNREACHABLE, "The watchdog is stopping.")
+                }
+            },
         };
-        answer.copy_from(asked.message(), "id");
+        answer.copy_from(asked.message(), ID.name);
         Some(answer)
     }
 
-    async fn resolve(&self, request: Request) -> Message {
-        let (resolver, context) = &*self.0;
-        let received = request.received;
-        let answer = tokio::select! {
-            biased;
-            answer = resolver.handle(request) => Answer::or_internal_error(answer),
-            () = context.shutdown.cancelled() => Answer::refusal(reason::SERVER_UNREACHABLE, "The watchdog is stopping."),
-        };
-        context.monitor.answered(&answer, received.elapsed());
-        answer.message
-    }
-
-    async fn take_notice(&self, notice: &Message) {
-        let (url, why) = (notice.str("url").unwrap_or_default(), notice.str("reason").unwrap_or_default());
-        let host = host_of(&url).unwrap_or("?");
-        if notice.action() == "wrapper_og_failed" {
-            self.context().resolves().evict(&url).await;
-            debug!("{host}: the original yt-dlp failed too: {}", notice.str("error_preview").unwrap_or_default());
-        } else {
-            debug!("{host}: the wrapper ran the original yt-dlp ({why})");
-        }
+    pub(crate) fn find(&self, message: &Message) -> Option<Entry> {
+        let actions = self.actions.get();
+        let wanted = message.action();
+        let (name, action) = actions.table.iter().find(|(name, _)| *name == wanted)?;
+        Some(Entry { name, action: action.clone(), route: actions.route.clone() })
     }
 }
 
-fn check(request: &Message) -> Result<()> {
-    ensure!(request.action() == action::RESOLVE, "its `action` is not `resolve`");
-    request.id().context("its `id` is not a string")?;
-    request.str("url").filter(|url| !url.is_empty()).context("its `url` is not a string")?;
-    Ok(())
+impl Entry {
+    pub fn is_notice(&self) -> bool {
+        self.action.answers().is_empty()
+    }
+
+    pub async fn serve(self, mut request: Request, dispatcher: &Dispatcher) -> Result<Answer> {
+        request.route = self.route;
+        request.exchange = Exchange { action: self.name, answers: self.action.answers(), is_versioned: false };
+        self.action.serve(request, dispatcher).await
+    }
 }
 
-fn invalid(error: &anyhow::Error) -> Message {
+pub(crate) fn not_a_request(error: &Error) -> Message {
     debug!("a caller's line is not a request: {error:#}");
     Message::refusal(reason::INTERNAL_ERROR, &format!("The line is not a request: {error:#}"))
 }

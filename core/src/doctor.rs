@@ -6,6 +6,7 @@ use futures_util::future::LocalBoxFuture;
 use serde::de::DeserializeOwned;
 use std::fmt::Display;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 /// What a plugin's check or install step is given, beside its options.
 #[derive(Clone)]
@@ -21,12 +22,14 @@ pub struct Inspection {
 }
 
 /// One plugin's part in a command.
+#[derive(Clone)]
 pub struct Step {
     /// The plugin's name.
     pub plugin: &'static str,
-    run: Box<dyn Fn(&Settings, Inspection) -> anyhow::Result<Report> + Send + Sync>,
+    run: Arc<Run>,
 }
 
+type Run = dyn Fn(&Settings, Inspection) -> anyhow::Result<Report> + Send + Sync;
 type Report = LocalBoxFuture<'static, Vec<Finding>>;
 
 impl Step {
@@ -35,7 +38,7 @@ impl Step {
         run: impl Fn(O, Inspection) -> F + Send + Sync + 'static,
     ) -> Self {
         let key = format!("plugins.{plugin}");
-        Self { plugin, run: Box::new(move |settings, it| Ok(Box::pin(run(settings.section(&key)?, it)))) }
+        Self { plugin, run: Arc::new(move |settings, it| Ok(Box::pin(run(settings.section(&key)?, it)))) }
     }
 
     /// Runs it, with its options from `settings`.

@@ -3,6 +3,7 @@
 use crate::message::{Layouts, Message};
 use crate::protocol::Role;
 use anyhow::Result;
+use std::sync::Arc;
 use tokio::sync::mpsc;
 
 /// An addition to the protocol, for both roles. Every hook defaults to doing nothing.
@@ -138,3 +139,7 @@ impl<E: Extension + Clone> Prototype for E {
         Box::new(self.clone())
     }
 }
+
+/// The extensions that this end offers.
+#[derive(Clone, Default)]
+pub struct Extensions(pub(crate) Vec<(&'static str, Arc<dyn Prototype>)>);

@@ -1,8 +1,16 @@
-//! Writing state files. These calls block, so they belong on a thread of their own.
+//! Reading what users write, and writing state files. These calls block, so they belong on a thread of their own.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+
+/// The text of a file in UTF-8, or in UTF-16 with a byte order mark.
+pub fn read_text(path: &Path) -> anyhow::Result<String> {
+    let bytes = fs::read(path).map_err(|error| anyhow::anyhow!("cannot read {}: {error}", path.display()))?;
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+    anyhow::ensure!(!is_damaged, "cannot read {}: it is not UTF-8 or UTF-16; save it as UTF-8", path.display());
+    Ok(text.into())
+}
 
 /// Replaces the file at `path` with what `write` writes. After a crash it is the old file or the new one.
 ///

@@ -1,48 +1,63 @@
 //! The framework that meshdog is composed from: messages, plugin traits, both roles of the mesh protocol's
-//! session, and the compression, reconnect and logging layers. It knows no concrete format, transport or engine.
+//! session, and the compression, reconnect and logging layers. It knows no concrete format, transport or engine,
+//! and only the module [`video`] knows of video.
 //!
-//! To add a plugin, implement one of [`Codec`], [`Transport`], [`Cache`], [`Extension`], [`Engine`], [`Companion`]
-//! or tower's `Layer`, and hand it to a [`Registry`].
+//! To add a plugin, implement one of [`Codec`], [`Transport`], [`Cache`], [`Extension`], [`Action`], [`Engine`],
+//! [`Companion`] or tower's `Layer`, and hand it to a [`Registry`]. The root holds what those traits need.
 
 pub mod ascii;
 mod cache;
 mod codec;
 pub mod config;
 pub mod context;
-mod dispatcher;
+pub mod dispatcher;
 pub mod doctor;
 mod extension;
+pub mod fields;
 pub mod files;
+mod filter;
+mod handler;
 pub mod hosts;
+pub mod instances;
 pub mod layers;
+pub mod lines;
 mod message;
 pub mod monitor;
 pub mod protocol;
 pub mod registry;
-mod service;
-mod session;
+pub mod request;
+pub mod route;
+pub mod router;
+pub mod session;
 mod sync;
 #[cfg(feature = "testkit")]
 pub mod testkit;
 mod throttle;
 mod transport;
+#[cfg(unix)]
+pub mod unix_socket;
+mod upgrade;
 pub mod video;
 
 pub use cache::{Cache, CacheSpec, Contents};
-pub use codec::{Codec, CodecFault};
+pub use codec::{Codec, CodecFault, Format};
 pub use config::{Endpoint, NoOptions};
 pub use context::Context;
-pub use dispatcher::{Companion, Dispatcher};
+pub use dispatcher::{Action, Companion, Dispatcher};
 pub use extension::{Extension, Outbox, Session};
-pub use message::{Layout, Layouts, Message, Row, TaggedRow};
+pub use handler::Handler;
+pub use message::{BadField, Field, Layout, Layouts, Message, Row, TaggedRow};
 pub use monitor::Monitor;
 pub use protocol::Role;
 pub use registry::Registry;
-pub use service::{Answer, Deadline, Handler, Origin, Request, Resolver, Source, Upgrade, Upgrader};
-pub use session::{Dialect, Dialler, Heartbeat, OpenSession, Upstream, node};
+pub use request::{Answer, Request, Resolver};
+pub use session::watchdog::Dialler;
 pub use sync::{blocking, lock};
 pub use throttle::Throttle;
-pub use transport::{BadFrame, Connection, Duplex, Frame, FrameKind, Incoming, Link, Listener, Refused, Transport};
+pub use transport::{
+    BadFrame, Connection, Duplex, Frame, FrameKind, Incoming, Link, Listener, Refused, Transport, Transports,
+};
+pub use upgrade::{Upgrade, Upgrader};
 pub use video::Engine;
 
 pub use anyhow::{self, Error, Result};

@@ -1,30 +1,46 @@
 //! Counts for `status` and metrics, and the live view of the wire for `tap` and `probe`.
 
-use crate::{Answer, Endpoint, FrameKind, Message, Source, lock};
-pub use prometheus_client::metrics::{counter::Counter, gauge::Gauge};
+pub use prometheus_client::metrics::counter::Counter;
+pub use prometheus_client::metrics::gauge::Gauge;
+
+use crate::message::Message;
+use crate::request::{Answer, Source};
+use crate::route::{LinkInUse, LinkInfo};
+use crate::sync::lock;
+use crate::transport::FrameKind;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::broadcast;
 use tokio::time::Instant;
 
+/// The content type of [`Monitor::prometheus`].
+pub const PROMETHEUS_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
 const LATENCY_SAMPLES: usize = 1024;
+const LATENCY_BUCKETS: [f64; 14] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0];
 const TAP_BACKLOG: usize = 256;
+
+/// Plugins' metrics by name, each with its help.
+type Named<T> = Mutex<BTreeMap<&'static str, (&'static str, T)>>;
 
 /// What a watchdog or node has done since it started.
 pub struct Monitor {
     started: Instant,
     resolves: Mutex<(Counts, VecDeque<Duration>)>,
-    link: Mutex<Option<Arc<Mutex<LinkInfo>>>>,
-    links_opened: AtomicU64,
-    links_closed: AtomicU64,
-    plain_bytes: AtomicU64,
-    wire_bytes: AtomicU64,
+    resolve_seconds: Histogram,
+    link: Mutex<LinkInUse>,
+    links_opened: Counter,
+    links_open: Gauge,
+    plain_bytes: Counter,
+    wire_bytes: Counter,
+    counters: Named<Counter>,
+    gauges: Named<Gauge>,
     tap: broadcast::Sender<Arc<Sighting>>,
-    counters: Mutex<BTreeMap<&'static str, (&'static str, Counter)>>,
-    gauges: Mutex<BTreeMap<&'static str, (&'static str, Gauge)>>,
 }
 
 /// How many requests ended in each way. `cached` and `shared` are among `resolved` and `refused`.
@@ -44,37 +60,12 @@ pub struct Counts {
     pub total_seconds: f64,
 }
 
-/// What a watchdog and a node agreed on.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LinkInfo {
-    /// Where the link leads.
-    pub url: Endpoint,
-    /// The name in the node's welcome.
-    pub node: Option<String>,
-    /// The subprotocol that the node echoed.
-    pub subprotocol: Option<String>,
-    /// The protocol version in use.
-    pub version: u8,
-    /// The node's answer to the offer of compression.
-    pub compression: Option<String>,
-    /// The format of the node's messages.
-    pub format: String,
-    /// Whether the node confirmed the remembered welcome.
-    pub welcome_cached: bool,
-    /// The extensions that are switched on.
-    pub extensions: Vec<String>,
-    /// From the start of the dial to the end of the upgrade.
-    pub upgrade_ms: f64,
-    /// From the upgrade to the welcome: on a v3 link, one round trip.
-    pub round_trip_ms: f64,
-}
-
 /// A [`Monitor`] at one moment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Status {
     /// Time since the start.
     pub uptime_seconds: u64,
-    /// A watchdog's link, while it has one.
+    /// The link of a watchdog's usual route, while it has one.
     pub link: Option<LinkInfo>,
     /// Links since the start.
     pub links_opened: u64,
@@ -90,6 +81,9 @@ pub struct Status {
     pub plain_bytes: u64,
     /// The same payloads as they crossed the wire.
     pub wire_bytes: u64,
+    /// The plugins' own counters and gauges.
+    #[serde(default)]
+    pub plugins: BTreeMap<String, i64>,
 }
 
 /// One frame, as the session saw it.
@@ -114,14 +108,15 @@ impl Default for Monitor {
         Self {
             started: Instant::now(),
             resolves: Mutex::default(),
+            resolve_seconds: Histogram::new(LATENCY_BUCKETS),
             link: Mutex::default(),
-            links_opened: 0.into(),
-            links_closed: 0.into(),
-            plain_bytes: 0.into(),
-            wire_bytes: 0.into(),
-            tap: broadcast::Sender::new(TAP_BACKLOG),
+            links_opened: Counter::default(),
+            links_open: Gauge::default(),
+            plain_bytes: Counter::default(),
+            wire_bytes: Counter::default(),
             counters: Mutex::default(),
             gauges: Mutex::default(),
+            tap: broadcast::Sender::new(TAP_BACKLOG),
         }
     }
 }
@@ -132,18 +127,58 @@ impl Monitor {
         let (counts, mut latencies) = lock(&self.resolves).clone();
         latencies.make_contiguous().sort_unstable();
         let percentile = |rank: usize| latencies.get(latencies.len() * rank / 100).copied().map(milliseconds);
-        let links_opened = self.links_opened.load(Relaxed);
+        let mut plugins = BTreeMap::new();
+        plugins.extend(lock(&self.counters).iter().map(|(&name, (_, it))| (name.into(), it.get().cast_signed())));
+        plugins.extend(lock(&self.gauges).iter().map(|(&name, (_, it))| (name.into(), it.get())));
         Status {
             uptime_seconds: self.started.elapsed().as_secs(),
-            link: lock(&self.link).as_ref().map(|link| lock(link).clone()),
-            links_opened,
-            links_open: links_opened.saturating_sub(self.links_closed.load(Relaxed)),
+            link: lock(&self.link).info(),
+            links_opened: self.links_opened.get(),
+            links_open: self.links_open.get().cast_unsigned(),
             counts,
             latency_p50_ms: percentile(50),
             latency_p99_ms: percentile(99),
-            plain_bytes: self.plain_bytes.load(Relaxed),
-            wire_bytes: self.wire_bytes.load(Relaxed),
+            plain_bytes: self.plain_bytes.get(),
+            wire_bytes: self.wire_bytes.get(),
+            plugins,
         }
+    }
+
+    /// The counts as Prometheus reads them.
+    pub fn prometheus(&self) -> String {
+        let counts = lock(&self.resolves).0;
+        let counter = |count| {
+            let counter = <Counter>::default();
+            counter.inc_by(count);
+            counter
+        };
+        let labelled = |label: &'static str, counts: &[(&'static str, u64)]| {
+            let family = Family::<_, Counter>::default();
+            for &(value, count) in counts {
+                family.get_or_create(&[(label, value)]).inc_by(count);
+            }
+            family
+        };
+        let outcomes =
+            [("resolved", counts.resolved), ("refused", counts.refused), ("turned_away", counts.turned_away)];
+        let stages = [("plain", self.plain_bytes.get()), ("wire", self.wire_bytes.get())];
+        let uptime = <Gauge>::default();
+        uptime.set(self.started.elapsed().as_secs().cast_signed());
+
+        let mut all = Registry::with_prefix("meshdog");
+        all.register("uptime_seconds", "Time since the start", uptime);
+        all.register("links", "Open links", self.links_open.clone());
+        all.register("links_opened", "Links since the start", self.links_opened.clone());
+        all.register("requests", "Requests, by how they ended", labelled("outcome", &outcomes));
+        all.register("cache_hits", "Requests answered from the cache", counter(counts.cached));
+        all.register("shared", "Requests answered by another's extraction", counter(counts.shared));
+        all.register("resolve_seconds", "Time to answer", self.resolve_seconds.clone());
+        all.register("payload_bytes", "Frame payloads, before and after compression", labelled("stage", &stages));
+        lock(&self.counters).iter().for_each(|(&name, (help, it))| all.register(name, *help, it.clone()));
+        lock(&self.gauges).iter().for_each(|(&name, (help, it))| all.register(name, *help, it.clone()));
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &all).ok();
+        text
     }
 
     /// A plugin's counter, which `status` shows, and `/metrics` as `meshdog_NAME_total`. One name gives one counter.
@@ -161,7 +196,13 @@ impl Monitor {
         self.tap.subscribe()
     }
 
+    /// Makes `link` the one that [`status`](Self::status) reports on.
+    pub fn show_link(&self, link: LinkInUse) {
+        *lock(&self.link) = link;
+    }
+
     pub(crate) fn answered(&self, answer: &Answer, took: Duration) {
+        self.resolve_seconds.observe(took.as_secs_f64());
         let (counts, latencies) = &mut *lock(&self.resolves);
         *(if answer.is_resolved() { &mut counts.resolved } else { &mut counts.refused }) += 1;
         counts.cached += u64::from(answer.source == Source::Cached);
@@ -175,16 +216,13 @@ impl Monitor {
         lock(&self.resolves).0.turned_away += 1;
     }
 
-    pub(crate) fn set_link(&self, link: Option<Arc<Mutex<LinkInfo>>>) {
-        *lock(&self.link) = link;
-    }
-
     pub(crate) fn link_opened(&self) {
-        self.links_opened.fetch_add(1, Relaxed);
+        self.links_opened.inc();
+        self.links_open.inc();
     }
 
     pub(crate) fn link_closed(&self) {
-        self.links_closed.fetch_add(1, Relaxed);
+        self.links_open.dec();
     }
 
     pub(crate) fn is_tapped(&self) -> bool {
@@ -192,8 +230,8 @@ impl Monitor {
     }
 
     pub(crate) fn count_bytes(&self, plain: usize, wire: usize) {
-        self.plain_bytes.fetch_add(plain as u64, Relaxed);
-        self.wire_bytes.fetch_add(wire as u64, Relaxed);
+        self.plain_bytes.inc_by(plain as u64);
+        self.wire_bytes.inc_by(wire as u64);
     }
 
     pub(crate) fn publish(&self, sighting: Sighting) {

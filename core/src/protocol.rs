@@ -9,6 +9,9 @@ pub const SUBPROTOCOLS: [&str; 2] = ["whyknot-v3", "vrcresolver-v3"];
 /// The format that every peer reads.
 pub const BASELINE_FORMAT: &str = "json";
 
+/// The feature of a node that takes a `protocol_version` on any request, so that each answer can say when it expires.
+pub const EXPIRY_FEATURE: &str = "answer_expiry";
+
 /// The largest message or pipe line, after inflating.
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
 
@@ -86,6 +89,8 @@ pub mod reason {
     pub const PROTOCOL_ERROR: &str = "protocol_error";
     /// The node answered with a URL that is not safe to open.
     pub const RESOLVED_URL_REJECTED: &str = "resolved_url_rejected";
+    /// Nothing serves the request's action.
+    pub const UNSUPPORTED_ACTION: &str = "unsupported_action";
     /// A rule forbids the URL, so the original yt-dlp must not be run either.
     pub const BLOCKED: &str = "blocked";
     /// A rule leaves the URL to the original yt-dlp.

@@ -13,11 +13,9 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send
     tokio::task::spawn_blocking(work).await?
 }
 
-#[allow(dead_code)]
 /// A value that a reload replaces. Whoever took the old one keeps it for as long as they need it.
 pub(crate) struct Current<T>(RwLock<Arc<T>>);
 
-#[allow(dead_code)]
 impl<T> Current<T> {
     pub fn new(value: T) -> Self {
         Self(RwLock::new(value.into()))

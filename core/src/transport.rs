@@ -1,13 +1,14 @@
 //! Links of frames, and how they are made.
 
-use crate::{Endpoint, Result};
-use anyhow::bail;
+use crate::config::Endpoint;
+use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::{Sink, Stream};
 use http::{HeaderMap, StatusCode};
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::pin::Pin;
+use std::sync::Arc;
 
 /// How a frame's payload is to be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -118,6 +119,9 @@ pub trait Incoming: Send + 'static {
     /// Reads the headers that the peer offers. It is called once, before `accept` or `refuse`.
     async fn offer(&mut self) -> Result<HeaderMap>;
 
+    /// Tells the transport whose connection this is, for limits of its own. Behind a trusted proxy that is not the peer.
+    fn set_client(&mut self, _address: IpAddr) {}
+
     /// Completes the upgrade, answering with `headers`.
     async fn accept(self: Box<Self>, headers: HeaderMap) -> Result<Link>;
 
@@ -133,4 +137,22 @@ pub struct Refused {
     pub status: StatusCode,
     /// One line for the person who dialled.
     pub reason: String,
+}
+
+/// The transports in use, each built once, so that one which dials and listens can connect the two.
+#[derive(Clone, Default)]
+pub struct Transports(pub(crate) Vec<(&'static [&'static str], Arc<dyn Transport>)>);
+
+impl Transports {
+    /// These, and those of `others` for any other scheme.
+    pub fn or(mut self, others: Self) -> Self {
+        self.0.extend(others.0);
+        self
+    }
+
+    /// The transport for `endpoint`.
+    pub fn get(&self, endpoint: &Endpoint) -> Result<Arc<dyn Transport>> {
+        let found = self.0.iter().find(|(schemes, _)| schemes.contains(&endpoint.scheme()));
+        Ok(found.with_context(|| format!("no transport was built for {endpoint}"))?.1.clone())
+    }
 }

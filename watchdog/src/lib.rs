@@ -1,16 +1,21 @@
 //! The meshdog watchdog and node, composed from config, and the command line around them.
 //!
-//! A program with plugins of its own is a call to [`main`]. Everything in `meshdog-core` is re-exported here.
+//! A program with plugins of its own is a call to [`main`]. One that only wants URLs calls [`resolve`].
+//! Everything in `meshdog-core` is re-exported here.
 
 mod admin;
 mod commands;
 pub mod compose;
+mod library;
 mod logs;
 mod pipe;
 mod player;
+mod reload;
 mod signals;
 
+pub use library::{Refusal, resolve, start_node, start_watchdog};
 pub use meshdog_core::*;
+pub use meshdog_transport_websocket as websocket;
 
 use std::process::ExitCode;
 

@@ -33,6 +33,11 @@ impl Endpoint {
         }
     }
 
+    /// Whether it is `embedded:`, the node inside the watchdog's own process.
+    pub fn is_embedded(&self) -> bool {
+        self.scheme() == "embedded"
+    }
+
     /// The key of its entry in the welcome cache.
     pub(crate) fn welcome_key(&self) -> String {
         self.0.host_str().map_or_else(|| self.0.to_string(), str::to_lowercase)

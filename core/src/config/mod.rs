@@ -1,20 +1,24 @@
 //! Reading settings strictly, with errors that name the file and the key.
 
+mod digest;
 mod endpoint;
+mod sources;
 mod values;
 
+pub use digest::{Digest, Files};
 pub use endpoint::Endpoint;
+pub use sources::Sources;
 pub use values::{List, Name, NoOptions, Secret, Span, UserPath};
 
 use anyhow::{Error, Result, anyhow};
 use figment::error::Kind;
-use figment::providers::{Env, Format, Serialized, Toml};
-use figment::value::{Dict, Value};
-use figment::{Figment, Metadata, Source};
+use figment::providers::{Format, Serialized, Toml};
+use figment::value::{Dict, Map, Value};
+use figment::{Figment, Metadata, Profile, Provider, Source};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::fmt::Display;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const ENV_PREFIX: &str = "MESHDOG_";
 
@@ -25,20 +29,15 @@ pub struct Settings(Figment);
 impl Settings {
     /// Adds a TOML file, which must exist.
     pub fn with_file(self, path: &Path) -> Result<Self> {
-        let text = std::fs::read_to_string(path).map_err(|error| anyhow!("cannot read {}: {error}", path.display()))?;
+        let text = crate::files::read_text(path)?;
         check_syntax(&text).map_err(|error| anyhow!("{}: {error}", path.display()))?;
-        Ok(Self(self.0.merge(Toml::file_exact(std::path::absolute(path)?))))
+        Ok(Self(self.0.merge(TomlFile { path: std::path::absolute(path)?, text })))
     }
 
     /// Adds TOML text.
     pub fn with_toml(self, text: &str) -> Result<Self> {
         check_syntax(text)?;
         Ok(Self(self.0.merge(Toml::string(text))))
-    }
-
-    /// Adds the `MESHDOG_SECTION__KEY` variables.
-    pub fn with_env(self) -> Self {
-        Self(self.0.merge(Env::prefixed(ENV_PREFIX).split("__")))
     }
 
     /// Adds one value from the command line, under a dotted `key`.
@@ -90,6 +89,22 @@ impl Settings {
     }
 }
 
+/// A file that has been read. Figment's own provider would read it again, and only as UTF-8.
+struct TomlFile {
+    path: PathBuf,
+    text: String,
+}
+
+impl Provider for TomlFile {
+    fn metadata(&self) -> Metadata {
+        Metadata::from("TOML file", self.path.as_path())
+    }
+
+    fn data(&self) -> figment::Result<Map<Profile, Dict>> {
+        Toml::string(&self.text).data()
+    }
+}
+
 fn locate(origin: Option<&Metadata>, key: &str, problem: impl Display) -> Error {
     if key.is_empty() {
         return anyhow!("{problem}");
@@ -117,6 +132,7 @@ fn check_syntax(text: &str) -> Result<()> {
         _ if line.contains('\\') => values::BACKSLASH_HINT.into(),
         _ => String::new(),
     };
-    let (row, column) = (before.matches('\n').count() + 1, line.chars().count() + 1);
+    let row = before.matches('\n').count() + 1;
+    let column = line.chars().count() + 1;
     Err(anyhow!("line {row}, column {column}: {}{hint}", error.message().replace('\n', "; ")))
 }

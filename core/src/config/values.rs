@@ -202,6 +202,17 @@ impl Secret {
     pub fn expose(&self) -> &str {
         &self.0
     }
+
+    /// The tokens that it holds, one a line, without blank lines and comments.
+    pub(crate) fn lines(&self) -> impl Iterator<Item = &str> {
+        self.0.lines().map(without_comment).filter(|line| !line.is_empty())
+    }
+}
+
+/// A `#` begins a comment at the start of a line or after white space, so that a token may hold one.
+fn without_comment(line: &str) -> &str {
+    let starts_comment = |&at: &usize| line[..at].chars().next_back().is_none_or(char::is_whitespace);
+    line[..line.match_indices('#').map(|(at, _)| at).find(starts_comment).unwrap_or(line.len())].trim()
 }
 
 impl From<&str> for Secret {
@@ -238,9 +249,7 @@ struct SecretSource {
 impl SecretSource {
     fn read(self) -> Result<String> {
         match (self.file, self.env) {
-            (Some(file), None) => {
-                std::fs::read_to_string(&*file).map_err(|error| anyhow!("cannot read {}: {error}", file.display()))
-            }
+            (Some(file), None) => crate::files::read_text(&file),
             (None, Some(name)) => std::env::var(&name).map_err(|_| anyhow!("the variable {name} is not set")),
             _ => bail!("give either `file` or `env`"),
         }

@@ -1,20 +1,19 @@
 //! The compression, reconnect and logging layers.
 
 mod compression;
-mod filter;
 mod logging;
 mod reconnect;
 
+pub use crate::filter::FrameFilter;
 pub use compression::{CompressionLayer, CompressionOptions};
-pub use filter::FrameFilter;
-pub use logging::{LinkLoggingLayer, RequestLoggingLayer};
+pub use logging::LinkLoggingLayer;
 pub use reconnect::{ReconnectLayer, ReconnectOptions};
 
-use crate::{NoOptions, Registry};
+use crate::config::NoOptions;
+use crate::registry::Registry;
 
 /// Registers the layers of this module.
 pub fn register(registry: &mut Registry) {
-    registry.request_layer("logging", "Logs one line a resolve", |_: NoOptions, _| Ok(RequestLoggingLayer));
     registry.session_layer("reconnect", "Redials with backoff and fails over between nodes", |options, _| {
         ReconnectLayer::new(options)
     });
@@ -24,4 +23,5 @@ pub fn register(registry: &mut Registry) {
     registry.link_layer("compression", "RFC 7692 permessage-deflate, on any transport", |options, _| {
         CompressionLayer::new(options)
     });
+    registry.link_features("compression", &["v3_compression"]);
 }

@@ -33,8 +33,11 @@ pub fn compact(value: &str) -> Result<Cow<'_, str>> {
     if !value.starts_with(['[', '{']) {
         return Ok(value.into());
     }
-    let (mut depth, mut quoted, mut escaped) = (0, false, false);
-    let (mut kept, mut copied_to) = (String::new(), 0);
+    let mut depth = 0;
+    let mut quoted = false;
+    let mut escaped = false;
+    let mut kept = String::new();
+    let mut copied_to = 0;
     for (at, byte) in value.bytes().enumerate() {
         match byte {
             _ if escaped => escaped = false,

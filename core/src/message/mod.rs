@@ -1,20 +1,23 @@
 //! One message type for every action, and its form as an array.
 
+mod field;
 mod json;
 mod layout;
 mod row;
 mod tagged;
 
+pub use field::{BadField, Field, FieldValue, MAX_FIELD_BYTES};
 pub use layout::{Layout, Layouts};
 pub use row::Row;
 pub use tagged::TaggedRow;
 
-use crate::protocol::{MAX_FIELDS, action};
-use anyhow::{Result, ensure};
+use crate::protocol::MAX_FIELDS;
+use anyhow::Result;
 use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::fmt;
 
 /// A protocol message of any action, known or not.
@@ -31,12 +34,12 @@ use std::fmt;
 #[derive(Clone)]
 pub struct Message {
     text: String,
-    fields: Vec<Field>,
+    fields: Vec<Span>,
 }
 
 /// Where `"name":value` lies in the text.
 #[derive(Clone, Copy)]
-struct Field {
+struct Span {
     start: usize,
     colon: usize,
     end: usize,
@@ -47,11 +50,6 @@ impl Message {
     /// A message with only its `action`.
     pub fn new(action: &str) -> Self {
         Self::with_capacity(0).with_str("action", action)
-    }
-
-    /// A `fallback_native` answer, still without an `id`.
-    pub fn refusal(reason: &str, public_message: &str) -> Self {
-        Self::new(action::FALLBACK_NATIVE).with_str("reason", reason).with_str("public_message", public_message)
     }
 
     fn with_capacity(bytes: usize) -> Self {
@@ -161,7 +159,7 @@ impl Message {
     /// Removes a field, if it is there.
     pub fn remove(&mut self, name: &str) {
         let Some(index) = self.position(name) else { return };
-        let Field { start, end, .. } = self.fields.remove(index);
+        let Span { start, end, .. } = self.fields.remove(index);
         let with_comma = match index {
             0 if self.fields.is_empty() => start..end,
             0 => start..end + 1,
@@ -170,7 +168,9 @@ impl Message {
         let gap = with_comma.len();
         self.text.drain(with_comma);
         for later in &mut self.fields[index..] {
-            (later.start, later.colon, later.end) = (later.start - gap, later.colon - gap, later.end - gap);
+            later.start -= gap;
+            later.colon -= gap;
+            later.end -= gap;
         }
     }
 
@@ -207,34 +207,27 @@ impl Message {
         self.text.push(':');
         write_value(&mut self.text);
         let name_is_escaped = colon - start != name.len() + 2;
-        self.fields.push(Field { start, colon, end: self.text.len(), name_is_escaped });
+        self.fields.push(Span { start, colon, end: self.text.len(), name_is_escaped });
         self.text.push('}');
     }
 
     fn position(&self, name: &str) -> Option<usize> {
         self.fields.iter().position(|&field| match field.name_is_escaped {
             false => &self.text.as_bytes()[field.start + 1..field.colon - 1] == name.as_bytes(),
-            true => self.name(field) == name,
+            // No escape is longer than six bytes, so a long name need not be decoded to be ruled out.
+            true => field.colon - field.start <= 6 * name.len() + 2 && self.name(field) == name,
         })
     }
 
-    fn name(&self, field: Field) -> Cow<'_, str> {
+    fn name(&self, field: Span) -> Cow<'_, str> {
         match field.name_is_escaped {
             false => self.text[field.start + 1..field.colon - 1].into(),
             true => json::string(&self.text[field.start..field.colon]).unwrap_or_default(),
         }
     }
 
-    fn value(&self, field: Field) -> &str {
+    fn value(&self, field: Span) -> &str {
         &self.text[field.colon + 1..field.end]
-    }
-
-    fn read_field(&mut self, name: &str, value: &str) -> Result<()> {
-        match value {
-            json::NULL => self.remove(name),
-            _ => self.set_compact(name, &json::compact(value)?),
-        }
-        Ok(())
     }
 }
 
@@ -273,19 +266,23 @@ impl<'de> Visitor<'de> for Message {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        let mut count = 0;
+        let mut fields = Vec::with_capacity(16);
         while let Some(name) = map.next_key_seed(FieldName)? {
-            count += 1;
-            let value: &RawValue = map.next_value()?;
-            check_count(count).and_then(|()| self.read_field(&name, value.get())).map_err(de::Error::custom)?;
+            if fields.len() == MAX_FIELDS {
+                return Err(de::Error::custom(format_args!("a message has more than {MAX_FIELDS} fields")));
+            }
+            fields.push((name, Reverse(fields.len()), map.next_value::<&RawValue>()?.get()));
+        }
+        // Repeated names are settled before any text is written, so that no value is ever moved.
+        fields.sort_unstable_by(|a, b| (a.0.len(), &a.0, a.1).cmp(&(b.0.len(), &b.0, b.1)));
+        fields.dedup_by(|earlier, later| earlier.0 == later.0);
+        fields.sort_unstable_by_key(|&(_, Reverse(place), _)| place);
+        for (name, _, value) in fields.into_iter().filter(|&(.., value)| value != json::NULL) {
+            let value = json::compact(value).map_err(de::Error::custom)?;
+            self.append(&name, |text| text.push_str(&value));
         }
         Ok(self)
     }
-}
-
-fn check_count(fields: usize) -> Result<()> {
-    ensure!(fields <= MAX_FIELDS, "a message has more than {MAX_FIELDS} fields");
-    Ok(())
 }
 
 /// Reads a name without copying it, which serde's own `Cow` does not do.

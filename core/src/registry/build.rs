@@ -1,62 +1,28 @@
 //! Building the plugins that config names. Each `key` is where the names came from, for errors.
 
-use super::{BoxLayer, Build, BuildCache, Entry, Kind, Registry};
-use crate::config::Name;
-use crate::extension::Prototype;
-use crate::{Cache, CacheSpec, Codec, Companion, Context, Dialler, Endpoint, Engine, Resolver, Result, Transport};
-use crate::{Upgrade, Upgrader};
-use anyhow::Context as _;
+use super::plugin::{Kind, Plugin};
+use super::{BoxLayer, Build, BuildCache, Entry, Registry};
+use crate::cache::{Cache, CacheSpec};
+use crate::codec::Formats;
+use crate::config::{Digest, Endpoint, Files, Name};
+use crate::context::Context;
+use crate::dispatcher::{Action, Companion};
+use crate::extension::Extensions;
+use crate::request::Resolver;
+use crate::router::SessionLayer;
+use crate::transport::Transports;
+use crate::upgrade::{Upgrade, Upgrader};
+use anyhow::{Context as _, Result};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-/// A wire format.
-#[derive(Clone)]
-pub struct Format {
-    /// What it is called on the wire.
-    pub name: String,
-    /// The plugin that provides it.
-    pub plugin: &'static str,
-    /// Its codec.
-    pub codec: Arc<dyn Codec>,
-}
-
-/// Wire formats, in order of preference.
-pub type Formats = Vec<Format>;
-
-/// The extensions that this end offers.
-#[derive(Clone, Default)]
-pub struct Extensions(pub(crate) Vec<(&'static str, Arc<dyn Prototype>)>);
-
-/// The transports in use, each built once, so that one which dials and listens can connect the two.
-#[derive(Clone, Default)]
-pub struct Transports(Vec<(&'static [&'static str], Arc<dyn Transport>)>);
-
-impl Transports {
-    /// The transport for `endpoint`.
-    pub fn get(&self, endpoint: &Endpoint) -> Result<Arc<dyn Transport>> {
-        let found = self.0.iter().find(|(schemes, _)| schemes.contains(&endpoint.scheme()));
-        Ok(found.with_context(|| format!("no transport was built for {endpoint}"))?.1.clone())
-    }
-}
-
 /// Request layers, built and ready to wrap a service.
-pub struct Layers {
-    outermost_first: Vec<BoxLayer<Resolver, Resolver>>,
-    over_sessions: Option<BoxLayer<Dialler, Resolver>>,
-}
+pub struct Layers(Vec<BoxLayer<Resolver, Resolver>>);
 
 impl Layers {
     /// `inner` with the layers around it.
     pub fn around(&self, inner: Resolver) -> Resolver {
-        fold(&self.outermost_first, inner)
-    }
-
-    /// The service that the layers wrap in a watchdog. Without a layer such as `reconnect`, it has one session.
-    pub fn over(&self, dialler: Dialler) -> Resolver {
-        match &self.over_sessions {
-            Some(layer) => layer(dialler),
-            None => dialler.connect_once(),
-        }
+        fold(&self.0, inner)
     }
 }
 
@@ -82,7 +48,7 @@ impl Registry {
     pub fn all_formats(&self, context: &Context) -> Result<Formats> {
         let mut formats = Formats::new();
         for entry in self.of_kind(Kind::Codec) {
-            for format in entry.build::<Formats>(context)? {
+            for format in self.build::<Formats>(entry, context)? {
                 if let Some(twin) = formats.iter().find(|other| other.name == format.name) {
                     let problem = format!("the format `{}` already comes from the plugin {}", twin.name, twin.plugin);
                     return Err(self.settings.mistake(&format!("plugins.{}", format.plugin), problem));
@@ -111,29 +77,31 @@ impl Registry {
             let schemes = self.plugins().flat_map(|plugin| plugin.schemes.iter().copied());
             let entry = self.entries.iter().rfind(|entry| entry.plugin.schemes.contains(&endpoint.scheme()));
             let entry = entry.ok_or_else(|| self.unknown(key, "scheme", endpoint.scheme(), schemes))?;
-            built.0.push((entry.plugin.schemes, entry.build(context)?));
+            built.0.push((entry.plugin.schemes, self.build(entry, context)?));
         }
         Ok(built)
     }
 
     /// The cache called `name`.
     pub fn cache_named(&self, key: &str, name: &Name, spec: CacheSpec) -> Result<Arc<dyn Cache>> {
-        self.find_one(Kind::Cache, key, name)?.builder::<BuildCache>()?(spec)
+        self.find_one(Kind::Cache, key, name)?.builder::<BuildCache>()?(&self.settings, spec)
     }
 
     /// The request layers called `names`, outermost first. Only a watchdog has sessions for the last to wrap.
     pub fn request_layers(&self, key: &str, names: &[Name], has_sessions: bool, context: &Context) -> Result<Layers> {
-        let wraps_sessions = |entry: &Entry| entry.build.is::<Build<BoxLayer<Dialler, Resolver>>>();
         let mut entries = self.find(Kind::RequestLayer, key, names)?;
-        let last = entries.pop_if(|entry| has_sessions && wraps_sessions(entry));
-        if let Some(misplaced) = entries.iter().find(|entry| wraps_sessions(entry)) {
+        entries.pop_if(|entry| has_sessions && entry.wraps_sessions());
+        if let Some(misplaced) = entries.iter().find(|entry| entry.wraps_sessions()) {
             let problem = format!("`{}` can only come last in layers.request", misplaced.plugin.name);
             return Err(self.settings.mistake(key, problem));
         }
-        Ok(Layers {
-            outermost_first: entries.iter().map(|entry| entry.build(context)).collect::<Result<_>>()?,
-            over_sessions: last.map(|entry| entry.build(context)).transpose()?,
-        })
+        entries.iter().map(|entry| self.build(entry, context)).collect::<Result<_>>().map(Layers)
+    }
+
+    /// The last of the request layers called `names`, with its plugin, if that one wraps sessions.
+    pub fn last_layer(&self, key: &str, names: &[Name], context: &Context) -> Result<Option<(&Plugin, SessionLayer)>> {
+        let last = self.find(Kind::RequestLayer, key, names)?.pop().filter(|entry| entry.wraps_sessions());
+        last.map(|entry| Ok((&entry.plugin, self.build(entry, context)?))).transpose()
     }
 
     /// The link layers called `names`, outermost first, around the transport.
@@ -147,9 +115,9 @@ impl Registry {
         self.named(Kind::Extension, key, names, context).map(Extensions)
     }
 
-    /// The engines called `names`.
-    pub fn engines(&self, key: &str, names: &[Name], context: &Context) -> Result<Named<Arc<dyn Engine>>> {
-        self.named(Kind::Engine, key, names, context)
+    /// The actions called `names`.
+    pub fn actions(&self, key: &str, names: &[Name], context: &Context) -> Result<Named<Arc<dyn Action>>> {
+        self.named(Kind::Action, key, names, context)
     }
 
     /// The companions called `names`.
@@ -157,8 +125,24 @@ impl Registry {
         self.named(Kind::Companion, key, names, context)
     }
 
-    fn named<T: 'static>(&self, kind: Kind, key: &str, names: &[Name], context: &Context) -> Result<Named<T>> {
-        self.find(kind, key, names)?.iter().map(|entry| Ok((entry.plugin.name, entry.build(context)?))).collect()
+    /// `digest` with the options of every plugin of these `kinds`, and the files that those name.
+    pub fn digest_options(&self, digest: Digest, kinds: &[Kind]) -> Digest {
+        let plugins = self.plugins().filter(|plugin| kinds.contains(&plugin.kind));
+        plugins.fold(digest, |digest, plugin| digest.with_key(&self.settings, &plugin.key(), Files::All))
+    }
+
+    fn build<T: 'static>(&self, entry: &Entry, context: &Context) -> Result<T> {
+        entry.builder::<Build<T>>()?(&self.settings, context)
+    }
+
+    pub(crate) fn named<T: 'static>(
+        &self,
+        kind: Kind,
+        key: &str,
+        names: &[Name],
+        context: &Context,
+    ) -> Result<Named<T>> {
+        self.find(kind, key, names)?.iter().map(|entry| Ok((entry.plugin.name, self.build(entry, context)?))).collect()
     }
 
     fn find(&self, kind: Kind, key: &str, names: &[Name]) -> Result<Vec<&Entry>> {
@@ -175,7 +159,8 @@ impl Registry {
         self.entries.iter().filter(move |entry| entry.plugin.kind == kind)
     }
 
-    fn check_distinct(&self, key: &str, names: &[Name]) -> Result<()> {
+    /// Checks that none of `names` is listed twice.
+    pub fn check_distinct(&self, key: &str, names: &[Name]) -> Result<()> {
         let mut seen = BTreeSet::new();
         let repeated = names.iter().find(|name| !seen.insert(*name));
         repeated.map_or(Ok(()), |name| Err(self.settings.mistake(key, format!("`{name}` is listed twice"))))
@@ -200,7 +185,7 @@ impl Entry {
         self.build.downcast_ref().with_context(|| format!("`{}` is another kind of plugin", self.plugin.name))
     }
 
-    fn build<T: 'static>(&self, context: &Context) -> Result<T> {
-        self.builder::<Build<T>>()?(context)
+    fn wraps_sessions(&self) -> bool {
+        self.build.is::<Build<SessionLayer>>()
     }
 }

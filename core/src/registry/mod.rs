@@ -1,18 +1,27 @@
 //! Maps the names in config to plugins.
 
 mod build;
+mod plugin;
 
-pub use build::{Extensions, Format, Formats, Layers, Transports};
+pub use build::Layers;
+pub use plugin::{Kind, Plugin};
 
+use crate::cache::{Cache, CacheSpec};
+use crate::codec::{Codec, Format};
 use crate::config::Settings;
+use crate::context::Context;
+use crate::dispatcher::{Action, Companion};
 use crate::doctor::{Finding, Inspection, Step};
-use crate::extension::Prototype;
-use crate::{Answer, Cache, Codec, Companion, Connection, Context, Dialler, Engine, Extension, Handler, Request};
-use crate::{CacheSpec, Resolver, Result, Transport, Upgrade, Upgrader};
+use crate::extension::{Extension, Prototype};
+use crate::handler::Handler;
+use crate::request::{Answer, Request, Resolver};
+use crate::session::watchdog::dialler::Dialler;
+use crate::transport::{Connection, Transport};
+use crate::upgrade::{Upgrade, Upgrader};
+use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::any::Any;
-use std::fmt;
 use std::sync::Arc;
 use tower::{BoxError, Layer, Service};
 
@@ -21,54 +30,15 @@ use tower::{BoxError, Layer, Service};
 /// Each method adds one: its name, a one-line summary, and a function that builds it from its options. Those
 /// come from `[plugins.<name>]`, as any type that is `Deserialize` and `Serialize`: give it
 /// `#[serde(default, deny_unknown_fields)]`, or use [`NoOptions`](crate::config::NoOptions).
-/// Building starts nothing and changes no file, since `meshdog check` builds too.
+/// Building starts nothing and changes no file, since `meshdog check` builds too, and so does each reload.
 ///
 /// A second plugin of the same kind and name replaces the first.
+#[derive(Clone)]
 pub struct Registry {
     settings: Settings,
     entries: Vec<Entry>,
     checks: Vec<Step>,
     installers: Vec<Step>,
-}
-
-/// The kinds of plugin.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    /// A [`Codec`].
-    Codec,
-    /// A [`Transport`].
-    Transport,
-    /// A [`Cache`].
-    Cache,
-    /// A layer around a [`Resolver`], or around a [`Dialler`].
-    RequestLayer,
-    /// A layer around an [`Upgrader`].
-    LinkLayer,
-    /// An [`Extension`].
-    Extension,
-    /// An [`Engine`].
-    Engine,
-    /// A [`Companion`].
-    Companion,
-    /// A gateway.
-    Gateway,
-}
-
-/// A registered plugin.
-#[derive(Clone, Debug, Serialize)]
-pub struct Plugin {
-    /// What it is.
-    pub kind: Kind,
-    /// What config calls it.
-    pub name: &'static str,
-    /// What it does.
-    pub summary: &'static str,
-    /// The URL schemes of a transport.
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    pub schemes: &'static [&'static str],
-    #[serde(skip)]
-    read_options: fn(&OptionsTable) -> Result<serde_json::Value>,
 }
 
 /// A plugin's options. See [`Registry`].
@@ -87,15 +57,16 @@ impl<In, Out, S> Layered<In, Out> for S where
 {
 }
 
+#[derive(Clone)]
 struct Entry {
     plugin: Plugin,
     /// A `Build<T>`, or for a cache a `BuildCache`.
-    build: Box<dyn Any>,
+    build: Arc<dyn Any + Send + Sync>,
 }
 
-type Build<T> = Box<dyn Fn(&Context) -> Result<T>>;
-type BuildCache = Box<dyn Fn(CacheSpec) -> Result<Arc<dyn Cache>>>;
-type BoxLayer<Inner, Outer> = Box<dyn Fn(Inner) -> Outer>;
+type Build<T> = Box<dyn Fn(&Settings, &Context) -> Result<T> + Send + Sync>;
+type BuildCache = Box<dyn Fn(&Settings, CacheSpec) -> Result<Arc<dyn Cache>> + Send + Sync>;
+type BoxLayer<Inner, Outer> = Arc<dyn Fn(Inner) -> Outer + Send + Sync>;
 
 impl Registry {
     /// An empty registry, whose plugins will read their options from `settings`.
@@ -103,12 +74,17 @@ impl Registry {
         Self { settings, entries: Vec::new(), checks: Vec::new(), installers: Vec::new() }
     }
 
+    /// The same plugins, which will read their options from `settings`.
+    pub fn with_settings(&self, settings: Settings) -> Self {
+        Self { settings, ..self.clone() }
+    }
+
     /// Adds a wire format, for `upstream.accept_formats`. A node speaks every one that is registered.
     pub fn codec<O: Options, C: Codec>(
         &mut self,
         name: &'static str,
         summary: &'static str,
-        build: impl Fn(O, &Context) -> Result<C> + 'static,
+        build: impl Fn(O, &Context) -> Result<C> + Send + Sync + 'static,
     ) {
         self.codecs(name, summary, move |options, context| Ok(vec![(name.into(), build(options, context)?)]));
     }
@@ -118,7 +94,7 @@ impl Registry {
         &mut self,
         name: &'static str,
         summary: &'static str,
-        build: impl Fn(O, &Context) -> Result<Vec<(String, C)>> + 'static,
+        build: impl Fn(O, &Context) -> Result<Vec<(String, C)>> + Send + Sync + 'static,
     ) {
         let format = move |(format, codec)| Format { name: format, plugin: name, codec: Arc::new(codec) };
         self.add(Kind::Codec, name, summary, build, move |all| all.into_iter().map(format).collect::<Vec<_>>());
@@ -130,7 +106,7 @@ impl Registry {
         name: &'static str,
         summary: &'static str,
         schemes: &'static [&'static str],
-        build: impl Fn(O, &Context) -> Result<T> + 'static,
+        build: impl Fn(O, &Context) -> Result<T> + Send + Sync + 'static,
     ) {
         self.add(Kind::Transport, name, summary, build, |it| Arc::new(it) as Arc<dyn Transport>).schemes = schemes;
     }
@@ -140,41 +116,47 @@ impl Registry {
         &mut self,
         name: &'static str,
         summary: &'static str,
-        build: impl Fn(O, CacheSpec) -> Result<C> + 'static,
+        build: impl Fn(O, CacheSpec) -> Result<C> + Send + Sync + 'static,
     ) {
-        let with_options = self.with_options(name);
-        let build: BuildCache = Box::new(move |spec| Ok(Arc::new(with_options.build(|it| build(it, spec))?)));
-        self.insert::<O>(Kind::Cache, name, summary, Box::new(build));
+        let build: BuildCache =
+            Box::new(move |settings, spec| Ok(Arc::new(with_options(settings, name, |it| build(it, spec))?)));
+        self.insert::<O>(Kind::Cache, name, summary, Arc::new(build));
     }
 
     /// Adds a tower layer for `layers.request` and `layers.node`.
-    pub fn request_layer<O: Options, L: Layer<Resolver, Service: Layered<Request, Answer>> + 'static>(
+    pub fn request_layer<O: Options, L: Layer<Resolver, Service: Layered<Request, Answer>> + Send + Sync + 'static>(
         &mut self,
         name: &'static str,
         summary: &'static str,
-        build: impl Fn(O, &Context) -> Result<L> + 'static,
+        build: impl Fn(O, &Context) -> Result<L> + Send + Sync + 'static,
     ) {
         self.add(Kind::RequestLayer, name, summary, build, box_layer::<Resolver, Request, Answer>);
     }
 
     /// Adds a tower layer that makes a request service out of sessions. It can only be last in `layers.request`.
-    pub fn session_layer<O: Options, L: Layer<Dialler, Service: Layered<Request, Answer>> + 'static>(
+    pub fn session_layer<O: Options, L: Layer<Dialler, Service: Layered<Request, Answer>> + Send + Sync + 'static>(
         &mut self,
         name: &'static str,
         summary: &'static str,
-        build: impl Fn(O, &Context) -> Result<L> + 'static,
+        build: impl Fn(O, &Context) -> Result<L> + Send + Sync + 'static,
     ) {
         self.add(Kind::RequestLayer, name, summary, build, box_layer::<Dialler, Request, Answer>);
     }
 
     /// Adds a tower layer for `layers.link`.
-    pub fn link_layer<O: Options, L: Layer<Upgrader, Service: Layered<Upgrade, Connection>> + 'static>(
+    pub fn link_layer<O: Options, L: Layer<Upgrader, Service: Layered<Upgrade, Connection>> + Send + Sync + 'static>(
         &mut self,
         name: &'static str,
         summary: &'static str,
-        build: impl Fn(O, &Context) -> Result<L> + 'static,
+        build: impl Fn(O, &Context) -> Result<L> + Send + Sync + 'static,
     ) {
         self.add(Kind::LinkLayer, name, summary, build, box_layer::<Upgrader, Upgrade, Connection>);
+    }
+
+    /// Has a node's welcome list `features` while it uses the link layer `name`.
+    pub fn link_features(&mut self, name: &str, features: &'static [&'static str]) {
+        let named = self.entries.iter_mut().filter(|it| it.plugin.kind == Kind::LinkLayer && it.plugin.name == name);
+        named.for_each(|entry| entry.plugin.features = features);
     }
 
     /// Adds an extension, for `protocol.extensions`.
@@ -182,19 +164,19 @@ impl Registry {
         &mut self,
         name: &'static str,
         summary: &'static str,
-        build: impl Fn(O, &Context) -> Result<E> + 'static,
+        build: impl Fn(O, &Context) -> Result<E> + Send + Sync + 'static,
     ) {
         self.add(Kind::Extension, name, summary, build, |it| Arc::new(it) as Arc<dyn Prototype>);
     }
 
-    /// Adds an engine, for `node.engines`.
-    pub fn engine<O: Options, E: Engine>(
+    /// Adds an action, for `protocol.actions`.
+    pub fn action<O: Options, A: Action>(
         &mut self,
         name: &'static str,
         summary: &'static str,
-        build: impl Fn(O, &Context) -> Result<E> + 'static,
+        build: impl Fn(O, &Context) -> Result<A> + Send + Sync + 'static,
     ) {
-        self.add(Kind::Engine, name, summary, build, |it| Arc::new(it) as Arc<dyn Engine>);
+        self.add(Kind::Action, name, summary, build, |it| Arc::new(it) as Arc<dyn Action>);
     }
 
     /// Adds a companion, for `companions`.
@@ -202,19 +184,9 @@ impl Registry {
         &mut self,
         name: &'static str,
         summary: &'static str,
-        build: impl Fn(O, &Context) -> Result<C> + 'static,
+        build: impl Fn(O, &Context) -> Result<C> + Send + Sync + 'static,
     ) {
         self.add(Kind::Companion, name, summary, build, |it| Arc::new(it) as Arc<dyn Companion>);
-    }
-
-    /// Adds a gateway, for `node.gateway`.
-    pub fn gateway<O: Options, G: crate::video::Gateway>(
-        &mut self,
-        name: &'static str,
-        summary: &'static str,
-        build: impl Fn(O, &Context) -> Result<G> + 'static,
-    ) {
-        self.add(Kind::Gateway, name, summary, build, |it| Arc::new(it) as Arc<dyn crate::video::Gateway>);
     }
 
     /// Adds the check that `meshdog doctor` makes of the plugin `name`.
@@ -252,7 +224,7 @@ impl Registry {
 
     /// The options of `plugin` as they are set, without secrets.
     pub fn options(&self, plugin: &Plugin) -> Result<serde_json::Value> {
-        (plugin.read_options)(&self.with_options(plugin.name))
+        (plugin.read_options)(&self.settings, plugin.name)
     }
 
     /// The settings that the plugins read.
@@ -260,17 +232,17 @@ impl Registry {
         &self.settings
     }
 
-    fn add<O: Options, Built, Boxed: 'static>(
+    pub(crate) fn add<O: Options, Built, Boxed: 'static>(
         &mut self,
         kind: Kind,
         name: &'static str,
         summary: &'static str,
-        build: impl Fn(O, &Context) -> Result<Built> + 'static,
-        into_box: impl Fn(Built) -> Boxed + 'static,
+        build: impl Fn(O, &Context) -> Result<Built> + Send + Sync + 'static,
+        into_box: impl Fn(Built) -> Boxed + Send + Sync + 'static,
     ) -> &mut Plugin {
-        let with_options = self.with_options(name);
-        let build: Build<Boxed> = Box::new(move |context| with_options.build(|it| build(it, context)).map(&into_box));
-        self.insert::<O>(kind, name, summary, Box::new(build))
+        let build: Build<Boxed> =
+            Box::new(move |settings, context| with_options(settings, name, |it| build(it, context)).map(&into_box));
+        self.insert::<O>(kind, name, summary, Arc::new(build))
     }
 
     fn insert<O: Options>(
@@ -278,49 +250,24 @@ impl Registry {
         kind: Kind,
         name: &'static str,
         summary: &'static str,
-        build: Box<dyn Any>,
+        build: Arc<dyn Any + Send + Sync>,
     ) -> &mut Plugin {
-        let read_options = |table: &OptionsTable| table.build(|options: O| Ok(serde_json::to_value(options)?));
+        let read_options =
+            |settings: &Settings, name: &str| with_options(settings, name, |it: O| Ok(serde_json::to_value(it)?));
         self.entries.retain(|entry| (entry.plugin.kind, entry.plugin.name) != (kind, name));
-        let plugin = Plugin { kind, name, summary, schemes: &[], read_options };
+        let plugin = Plugin { kind, name, summary, schemes: &[], features: &[], read_options };
         &mut self.entries.push_mut(Entry { plugin, build }).plugin
     }
-
-    fn with_options(&self, name: &str) -> OptionsTable {
-        OptionsTable { settings: self.settings.clone(), key: format!("plugins.{name}") }
-    }
 }
 
-/// Where one plugin's options are.
-struct OptionsTable {
-    settings: Settings,
-    key: String,
-}
-
-impl OptionsTable {
-    fn build<O: Options, T>(&self, build: impl FnOnce(O) -> Result<T>) -> Result<T> {
-        build(self.settings.section(&self.key)?).map_err(|error| self.settings.mistake(&self.key, format!("{error:#}")))
-    }
+/// Calls `build` with the options of the plugin `name`. An error says where those were set.
+fn with_options<O: Options, T>(settings: &Settings, name: &str, build: impl FnOnce(O) -> Result<T>) -> Result<T> {
+    let key = format!("plugins.{name}");
+    build(settings.section(&key)?).map_err(|error| settings.mistake(&key, format!("{error:#}")))
 }
 
 fn box_layer<Inner, In: Send + 'static, Out: 'static>(
-    layer: impl Layer<Inner, Service: Layered<In, Out>> + 'static,
+    layer: impl Layer<Inner, Service: Layered<In, Out>> + Send + Sync + 'static,
 ) -> BoxLayer<Inner, Handler<In, Out>> {
-    Box::new(move |inner| Handler::new(layer.layer(inner)))
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(match self {
-            Self::Codec => "codec",
-            Self::Transport => "transport",
-            Self::Cache => "cache",
-            Self::RequestLayer => "request layer",
-            Self::LinkLayer => "link layer",
-            Self::Extension => "extension",
-            Self::Engine => "engine",
-            Self::Companion => "companion",
-            Self::Gateway => "gateway",
-        })
-    }
+    Arc::new(move |inner| Handler::new(layer.layer(inner)))
 }

@@ -1,8 +1,9 @@
 //! What this end adds to the plain protocol.
 
-use crate::registry::Extensions;
-use crate::{Extension, Layouts, Message, Result};
-use anyhow::Context;
+use crate::extension::{Extension, Extensions};
+use crate::fields::{FEATURES, names};
+use crate::message::{Layouts, Message};
+use anyhow::{Context, Result};
 
 /// What this end adds to the plain protocol, from config and from extensions.
 #[derive(Clone, Default)]
@@ -33,7 +34,7 @@ impl Dialect {
         let features: Vec<_> =
             announced.map(|&(name, _)| name).chain(self.features.iter().map(String::as_str)).collect();
         if !features.is_empty() {
-            hello.set("features", features);
+            hello.set(FEATURES.name, features);
         }
         hello.fill_from(&self.hello);
         self.extensions.0.iter().for_each(|(_, extension)| extension.hello(hello));
@@ -41,15 +42,15 @@ impl Dialect {
 
     pub(super) fn extend_welcome(&self, welcome: &mut Message, mut features: Vec<String>) {
         features.extend(self.extensions.0.iter().map(|&(name, _)| name.into()).chain(self.features.iter().cloned()));
-        welcome.set("features", features);
+        welcome.set(FEATURES.name, features);
         self.extensions.0.iter().for_each(|(_, extension)| extension.welcome(welcome));
     }
 
     /// In the order of the welcome, so that both ends add slots in the same order whatever their configs say.
     pub(super) fn agree(&self, hello: &Message, welcome: &Message) -> Agreed {
-        let features = |message: &Message| message.get::<Vec<serde_json::Value>>("features").unwrap_or_default();
-        let (announced, offered) = (features(hello), features(welcome));
-        let place = |list: &[serde_json::Value], name: &str| list.iter().position(|feature| feature == name);
+        let announced = names(FEATURES.get(hello));
+        let offered = names(FEATURES.get(welcome));
+        let place = |list: &[String], name: &str| list.iter().position(|feature| feature == name);
         let mut agreed: Agreed = (self.extensions.0.iter())
             .filter(|(name, it)| {
                 place(&offered, name).is_some() && (!it.needs_hello() || place(&announced, name).is_some())

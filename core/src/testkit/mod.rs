@@ -9,8 +9,11 @@ pub use codec::check_codec;
 pub use transport::{check_transport, connect};
 
 use crate::context::{ClientId, Context};
+use crate::dispatcher::{Actions, Dispatcher};
 use crate::protocol::Role;
-use crate::video::Policy;
+use crate::request::Resolver;
+use crate::route::Routes;
+use crate::video::{Policy, Rules, watchdog_actions};
 use std::path::Path;
 
 /// A watchdog's context for building a plugin in a test: no cache, private addresses allowed, files in `folder`.
@@ -20,6 +23,7 @@ pub fn context(folder: &Path) -> Context {
 }
 
 /// A watchdog's dispatcher, whose action `resolve` is served by `resolver`.
-pub fn dispatcher(resolver: crate::Resolver, context: Context) -> crate::Dispatcher {
-    crate::Dispatcher::new(resolver, context)
+pub fn dispatcher(resolver: Resolver, context: Context) -> Dispatcher {
+    let table = watchdog_actions(Rules::default(), Routes::default(), resolver, context.resolves());
+    Dispatcher::new(Actions { table, route: None }, context)
 }

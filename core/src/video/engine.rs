@@ -1,11 +1,14 @@
 //! What a node resolves URLs with.
 
+use super::fields::URL;
+use super::fields::resolved::*;
 use super::job::Job;
 use super::tracks::Tracks;
-use crate::message::Message;
+use crate::message::{Field, Message};
 use crate::protocol::action;
 use async_trait::async_trait;
 use jiff::Timestamp;
+use std::time::Duration;
 
 /// Turns a page URL into a playable one. A node offers each job to its engines in the order of its config.
 ///
@@ -18,6 +21,12 @@ pub trait Engine: Send + Sync + 'static {
     /// How many jobs it takes at once. The node queues the rest, fairly between clients.
     fn concurrency(&self) -> usize {
         64
+    }
+
+    /// How long it has a job to itself. After that the next engine is offered the job too, and the first to find a
+    /// stream wins, so that a slow site is not waited for twice.
+    fn head_start(&self) -> Option<Duration> {
+        None
     }
 
     /// Begins to warm up, in the background. It is called once, on the runtime, before the first job.
@@ -92,23 +101,40 @@ impl From<Media> for Outcome {
 }
 
 impl Media {
+    /// What a `resolved` says. Its `extra` is the whole message.
+    pub fn read(resolved: &Message) -> Self {
+        let text = |field: Field<str>| field.get(resolved).map(String::from);
+        Self {
+            url: URL.text(resolved).into(),
+            config: text(CONFIG),
+            container: text(CONTAINER),
+            video_codec: text(VIDEO_CODEC),
+            audio_codec: text(AUDIO_CODEC),
+            protocol: text(PROTOCOL),
+            audio_channels: AUDIO_CHANNELS.get(resolved),
+            bytes_estimate: BYTES_ESTIMATE.get(resolved),
+            expires_at: EXPIRES_AT.text(resolved).parse().ok(),
+            available_at: None,
+            height: HEIGHT.get(resolved),
+            extra: resolved.clone(),
+        }
+    }
+
     /// The `resolved` message for this stream, still without an `id`.
-    pub(crate) fn into_message(self, engine: &str) -> Message {
+    pub(super) fn into_message(self, engine: &str) -> Message {
         let mut message = Message::new(action::RESOLVED)
-            .with_str("url", &self.url)
-            .with_str("engine", engine)
-            .with("config", self.config)
-            .with("container", self.container)
-            .with("video_codec", self.video_codec)
-            .with("audio_codec", self.audio_codec)
-            .with("protocol", self.protocol)
-            .with("audio_channels", self.audio_channels)
-            .with("bytes_estimate", self.bytes_estimate)
-            .with("expires_at", self.expires_at.map(|time| format!("{time:.0}")))
-            .with("resolved_height", self.height);
+            .and(URL, &self.url)
+            .and(ENGINE, engine)
+            .and_some(CONFIG, self.config.as_deref())
+            .and_some(CONTAINER, self.container.as_deref())
+            .and_some(VIDEO_CODEC, self.video_codec.as_deref())
+            .and_some(AUDIO_CODEC, self.audio_codec.as_deref())
+            .and_some(PROTOCOL, self.protocol.as_deref())
+            .and_some(AUDIO_CHANNELS, self.audio_channels.as_ref())
+            .and_some(BYTES_ESTIMATE, self.bytes_estimate.as_ref())
+            .and_some(EXPIRES_AT, self.expires_at.map(|time| format!("{time:.0}")).as_deref())
+            .and_some(HEIGHT, self.height.as_ref());
         message.fill_from(&self.extra);
-        let mut without_nulls = Message::default();
-        message.fields().for_each(|(name, _)| without_nulls.copy_from(&message, &name));
-        without_nulls
+        message
     }
 }

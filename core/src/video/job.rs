@@ -1,7 +1,11 @@
 //! What an engine is asked.
 
+use super::fields::{URL, resolve};
+use crate::extension::Outbox;
+use crate::fields::{ID, log};
+use crate::message::{BadField, Message};
 use crate::protocol::action;
-use crate::{Message, Outbox, Request};
+use crate::request::Request;
 use tokio::time::Instant;
 use url::Url;
 
@@ -24,7 +28,7 @@ pub struct Job {
     pub max_audio_channels: u32,
     /// Whether a gateway will serve [`Tracks`](super::Tracks).
     pub delivery: Delivery,
-    /// The [formats](super::Track::format) that a gateway chose before and needs again; otherwise empty.
+    /// The [formats](super::Track::format_id) that a gateway chose before and needs again; otherwise empty.
     pub formats: Vec<String>,
     /// The arguments of a caller on this machine that wants yt-dlp's JSON, in the answer's field `json`.
     pub dump_json: Option<Vec<String>>,
@@ -51,7 +55,7 @@ impl Job {
         };
         let list = |names: &str| names.split(' ').map(String::from).collect();
         Self {
-            request: Message::new(action::RESOLVE).with_str("url", url.as_str()),
+            request: Message::new(action::RESOLVE).and(URL, url.as_str()),
             url,
             player,
             max_height: None,
@@ -70,12 +74,37 @@ impl Job {
         }
     }
 
-    /// Tells the watchdog how the job is going, as a `resolve_log`. `level` is `info` or `warning`.
+    /// Reads and checks a `resolve`. A zero or an empty value limits nothing, so it counts as absent.
+    pub(super) fn read(request: &Message) -> Result<Self, BadField> {
+        let url = URL.parse(request)?.ok_or(URL.invalid())?;
+        let defaults = Self::new(url, resolve::PLAYER.parse(request)?.unwrap_or(Player::Avpro));
+        let is_positive = |&count: &u32| count > 0;
+        let has_items = |list: &Vec<String>| !list.is_empty();
+        let channels = resolve::MAX_AUDIO_CHANNELS.read(request)?.filter(is_positive);
+        // The gateway is chosen later, and a wrong value must not be taken for leave to use it.
+        resolve::DIRECT_ONLY.read(request)?;
+        Ok(Self {
+            max_height: resolve::MAX_HEIGHT.read(request)?.filter(is_positive),
+            selector: resolve::SELECTOR.parse::<String>(request)?.filter(|selector| !selector.trim().is_empty()),
+            protocols: resolve::ACCEPT_PROTOCOLS.read(request)?.filter(has_items).unwrap_or(defaults.protocols),
+            codecs: resolve::ACCEPT_CODECS.read(request)?.filter(has_items).unwrap_or(defaults.codecs),
+            max_audio_channels: channels.unwrap_or(defaults.max_audio_channels),
+            dump_json: resolve::YTDLP_ARGS.read(request)?,
+            deadline: Instant::now() + Request::wait_of(request),
+            is_patient: resolve::PATIENT.read(request)? == Some(true),
+            may_reuse: resolve::NO_CACHE.read(request)? != Some(true),
+            request: request.clone(),
+            ..defaults
+        })
+    }
+
+    /// Tells the watchdog how the job is going, as a `resolve_log`. `level` is `info`, or `warning`
+    /// for what deserves the user's console.
     pub fn log(&self, level: &str, text: &str) {
         if let Some(outbox) = &self.outbox {
             let mut line = Message::new(action::RESOLVE_LOG);
-            line.copy_from(&self.request, "id");
-            outbox.send(line.with_str("level", level).with_str("message", text));
+            line.copy_from(&self.request, ID.name);
+            outbox.send(line.and(log::LEVEL, level).and(log::MESSAGE, text));
         }
     }
 }

@@ -1,11 +1,21 @@
-//! Which answers are remembered, for how long, and in what form.
+//! Which answers are remembered, and for how long.
 
-use super::policy::bound_address;
+use super::cache_entry::{Variant, fresh_variants, unix};
+use super::engines::Extractor;
+use super::fields::URL;
+use super::fields::resolve::{NO_CACHE, YTDLP_ARGS};
+use super::fields::resolved::EXPIRES_AT;
+use super::gateway::Gateway;
+use super::policy::{Policy, bound_address};
+use crate::cache::Cache;
 use crate::context::Context;
-use crate::{Answer, Cache, Endpoint, Message, Request, lock};
+use crate::message::Message;
+use crate::request::{Answer, Request, Source};
+use crate::route::{Route, Scope};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 const EXPIRY_MARGIN: Duration = Duration::from_secs(30);
@@ -13,95 +23,128 @@ const LONGEST: Duration = Duration::from_hours(6);
 const WITHOUT_EXPIRY: Duration = Duration::from_mins(5);
 /// A VPN may change the address at any time.
 const ADDRESS_BOUND: Duration = Duration::from_mins(10);
-/// How far the clocks of nodes that share a cache may differ.
-const CLOCK_SKEW: Duration = Duration::from_mins(1);
 const VARIANTS_PER_SOURCE: usize = 16;
-
-/// Whose cache entries an answer belongs among.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Scope(u64);
-
-/// A digest, since the URL may hold credentials and the cache may be a file.
-impl From<&Endpoint> for Scope {
-    fn from(upstream: &Endpoint) -> Self {
-        Self(Sha256::digest(upstream.url().as_str())[..8].iter().fold(0, |id, &byte| id << 8 | u64::from(byte)))
-    }
-}
 
 /// Resolved URLs, kept in a [`Cache`].
 ///
 /// Every answer for one source URL is a line in one entry, so that one `remove` evicts them all.
 #[derive(Clone)]
-pub struct ResolveCache(Arc<Stores>);
+pub struct ResolveCache {
+    stores: Arc<Stores>,
+    /// Applied again to each hit, which may have been stored under another policy or by another program.
+    policy: Arc<Policy>,
+    /// Stands for this process's own node in what is stored, so that its entries end when its options change.
+    own_scope: u64,
+}
 
+/// What lasts through a reload.
 struct Stores {
     /// The first holds whatever may go there; an address-bound URL goes to the first that is not shared.
     caches: Vec<Arc<dyn Cache>>,
     indexes_served_urls: bool,
-    scope: Mutex<Scope>,
+    gateway: Option<Arc<dyn Gateway>>,
+    extractor: Weak<Extractor>,
+    evictions: AtomicU64,
 }
 
 impl ResolveCache {
-    /// A watchdog's cache.
-    pub fn new(caches: Vec<Arc<dyn Cache>>) -> Self {
-        Self(Arc::new(Stores { caches, indexes_served_urls: false, scope: Mutex::default() }))
+    /// A cache that is kept in `caches`. A node's `indexes_served_urls`, since its clients report those.
+    pub fn new(
+        caches: Vec<Arc<dyn Cache>>,
+        indexes_served_urls: bool,
+        gateway: Option<Arc<dyn Gateway>>,
+        extractor: Weak<Extractor>,
+    ) -> Self {
+        let stores = Arc::new(Stores { caches, indexes_served_urls, gateway, extractor, evictions: 0.into() });
+        Self { stores, policy: Arc::default(), own_scope: 0 }
     }
 
-    /// A node's cache, which can also evict by the URL that it served, since clients report that one.
-    pub fn with_served_index(caches: Vec<Arc<dyn Cache>>) -> Self {
-        Self(Arc::new(Stores { caches, indexes_served_urls: true, scope: Mutex::default() }))
-    }
-
-    /// Has `get` look among the answers of another upstream.
-    pub fn set_scope(&self, scope: Scope) {
-        *lock(&self.0.scope) = scope;
+    /// The same entries, under a config with `policy` whose own node has the digest `own_scope`.
+    pub fn under(&self, policy: Policy, own_scope: u64) -> Self {
+        Self { stores: self.stores.clone(), policy: policy.into(), own_scope }
     }
 
     /// The answer to `request`, without an `id`.
-    pub async fn get(&self, request: &Request) -> Option<Message> {
-        let source = request.message().str("url")?;
-        for cache in &self.0.caches {
-            let Some(entry) = cache.get(&source).await else { continue };
-            let (scope, key) = (lock(&self.0.scope).0, request.key());
-            if let Some(found) = fresh_variants(&entry).find(|variant| variant.answers(scope, key)) {
-                return Message::parse(found.answer).ok();
+    pub async fn get(&self, request: &Request) -> Option<Answer> {
+        let source = URL.get(request.message()).filter(|_| is_cacheable(request))?;
+        for cache in &self.stores.caches {
+            let (entry, evicted_at) = match cache.is_shared() {
+                true => tokio::join!(cache.get(&source), evicted_at(&**cache, &source)),
+                false => (cache.get(&source).await, 0),
+            };
+            let mut variants = entry.iter().flat_map(|entry| fresh_variants(entry));
+            let found = variants.find_map(|it| (it.stored > evicted_at).then(|| self.answer_in(&it, request))?);
+            if found.is_some() {
+                return found;
             }
         }
         None
     }
 
+    /// The answer in `variant`, if it is to this request, from a node that the request would go to, and still plays.
+    fn answer_in(&self, variant: &Variant, request: &Request) -> Option<Answer> {
+        let scope_of = |route: Option<&Route>| route.map_or(Scope::default(), |route| route.link().scope());
+        let is_gateways = variant.scope == !self.own_scope;
+        let stored = if is_gateways { self.own_scope } else { variant.scope };
+        let route = request.route.as_ref();
+        let mut routes = [route].into_iter().chain(route.and_then(Route::fallback).map(Some));
+        let route = routes.find(|&route| self.stored_form(scope_of(route)) == stored)?;
+        let message = Message::parse(Some(variant.answer).filter(|_| variant.key == &**request.key())?).ok()?;
+        let url = URL.text(&message);
+        let plays = if is_gateways { self.is_gateways(&url) } else { self.policy.check_playable(&url).is_ok() };
+        let link = route.and_then(|route| route.link().outbox());
+        plays.then(|| Answer { message, source: Source::Cached, scope: scope_of(route), link })
+    }
+
     /// Remembers a `resolved` answer, if it will last.
     pub async fn put(&self, request: &Request, answer: &Answer) -> Option<()> {
-        let Answer { message: answer, scope, .. } = answer;
-        let (source, served) = (request.message().str("url")?, answer.str("url")?);
+        let source = URL.get(request.message()).filter(|_| is_cacheable(request))?;
+        let served = URL.get(&answer.message)?;
         let is_bound = bound_address(&served).is_some();
-        let cache = self.0.caches.iter().find(|cache| !(is_bound && cache.is_shared()))?;
+        let cache = self.stores.caches.iter().find(|cache| !(is_bound && cache.is_shared()))?;
         let now = SystemTime::now();
-        let until = now + lifetime(answer, now)?.min(if is_bound { ADDRESS_BOUND } else { LONGEST });
+        let until = now + lifetime(&answer.message, now)?.min(if is_bound { ADDRESS_BOUND } else { LONGEST });
+        // A URL of our own gateway is marked, so that a hit is served only while the gateway still serves it.
+        let is_gateways = answer.scope == Scope::default() && self.is_gateways(&served);
+        let scope = if is_gateways { !self.own_scope } else { self.stored_form(answer.scope) };
 
-        let (key, answer) = (request.key(), answer.as_json());
+        let key = request.key();
+        let answer = answer.message.as_json();
         let mut entry = String::with_capacity(key.len() + answer.len() + 64);
         let mut expires = unix(until);
-        Variant { stored: unix(now), expires, scope: scope.0, key, answer }.write(&mut entry);
-        if let Some(earlier) = cache.get(&source).await {
-            let others = fresh_variants(&earlier).filter(|variant| !variant.answers(scope.0, key));
-            for variant in others.take(VARIANTS_PER_SOURCE - 1) {
-                expires = expires.max(variant.expires);
-                variant.write(&mut entry);
-            }
+        Variant { stored: unix(now), expires, scope, key, answer }.write(&mut entry);
+        let evictions = self.stores.evictions.load(SeqCst);
+        let earlier = cache.get(&source).await;
+        let others = earlier.iter().flat_map(|it| fresh_variants(it)).filter(|it| !it.answers(scope, key));
+        for variant in others.take(VARIANTS_PER_SOURCE - 1) {
+            expires = expires.max(variant.expires);
+            variant.write(&mut entry);
         }
         cache.put(&source, entry.into(), UNIX_EPOCH.checked_add(Duration::from_millis(expires))?).await;
-        if self.0.indexes_served_urls {
-            cache.put(&served_key(&served), source.into(), until).await;
+        // The lines that were just written again may have been evicted in between.
+        if earlier.is_some() && self.stores.evictions.load(SeqCst) != evictions {
+            cache.remove(&source).await;
+        } else if self.stores.indexes_served_urls {
+            cache.put(&key_of("served", &served), source.into(), until).await;
         }
         Some(())
     }
 
     /// Forgets every answer for the source `url` or, in a node, for the source that was answered with `url`.
     pub async fn evict(&self, url: &str) {
-        for cache in &self.0.caches {
-            cache.remove(url).await;
-            if let Some(source) = cache.get(&served_key(url)).await {
+        let mut sources = vec![Arc::<str>::from(url)];
+        for cache in &self.stores.caches {
+            sources.extend(cache.get(&key_of("served", url)).await);
+        }
+        self.stores.evictions.fetch_add(1, SeqCst);
+        for source in sources {
+            self.stores.extractor.upgrade().inspect(|extractor| extractor.forget(&source));
+            for cache in &self.stores.caches {
+                // Another node may be about to write the old lines again, so readers are told which are dead.
+                if cache.is_shared() && cache.get(&source).await.is_some() {
+                    let now = SystemTime::now();
+                    cache.put(&key_of("evicted", &source), unix(now).to_string().into(), now + LONGEST).await;
+                }
                 cache.remove(&source).await;
             }
         }
@@ -109,68 +152,43 @@ impl ResolveCache {
 
     /// See [`Cache::flush`].
     pub async fn flush(&self) {
-        for cache in &self.0.caches {
+        for cache in &self.stores.caches {
             cache.flush().await;
         }
+    }
+
+    fn stored_form(&self, scope: Scope) -> u64 {
+        if scope == Scope::default() { self.own_scope } else { scope.0 }
+    }
+
+    fn is_gateways(&self, url: &str) -> bool {
+        self.stores.gateway.as_ref().is_some_and(|gateway| gateway.serves(url))
     }
 }
 
 impl Context {
     /// The answers that the process remembers.
     pub fn resolves(&self) -> ResolveCache {
-        self.get().cloned().unwrap_or_else(|| ResolveCache::new(Vec::new()))
+        self.get().cloned().unwrap_or_else(|| ResolveCache::new(Vec::new(), false, None, Weak::new()))
     }
 }
 
-fn served_key(url: &str) -> String {
-    format!("served {}", hex::encode(Sha256::digest(url)))
+fn is_cacheable(request: &Request) -> bool {
+    NO_CACHE.get(request.message()) != Some(true) && !YTDLP_ARGS.is_in(request.message())
+}
+
+async fn evicted_at(cache: &dyn Cache, source: &str) -> u64 {
+    cache.get(&key_of("evicted", source)).await.and_then(|time| time.parse().ok()).unwrap_or(0)
+}
+
+fn key_of(kind: &str, url: &str) -> String {
+    format!("{kind} {}", hex::encode(Sha256::digest(url)))
 }
 
 fn lifetime(answer: &Message, now: SystemTime) -> Option<Duration> {
-    if answer.raw("expires_at").is_none() {
+    if !EXPIRES_AT.is_in(answer) {
         return Some(WITHOUT_EXPIRY);
     }
-    let expires: Timestamp = answer.str("expires_at")?.parse().ok()?;
+    let expires: Timestamp = EXPIRES_AT.get(answer)?.parse().ok()?;
     SystemTime::from(expires).duration_since(now + EXPIRY_MARGIN).ok()
-}
-
-fn unix(time: SystemTime) -> u64 {
-    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
-}
-
-/// One line of an entry: these fields with tabs between them. The numbers are hex, the times Unix milliseconds.
-struct Variant<'a> {
-    stored: u64,
-    expires: u64,
-    scope: u64,
-    key: &'a str,
-    answer: &'a str,
-}
-
-impl<'a> Variant<'a> {
-    fn read(line: &'a str) -> Option<Self> {
-        let mut fields = line.splitn(5, '\t');
-        let mut number = || u64::from_str_radix(fields.next()?, 16).ok();
-        let (stored, expires, scope) = (number()?, number()?, number()?);
-        Some(Self { stored, expires, scope, key: fields.next()?, answer: fields.next()? })
-    }
-
-    fn write(&self, entry: &mut String) {
-        let Self { stored, expires, scope, key, answer } = self;
-        entry.extend([&format!("{stored:x}\t{expires:x}\t{scope:x}\t"), *key, "\t", answer, "\n"]);
-    }
-
-    fn answers(&self, scope: u64, key: &str) -> bool {
-        self.scope == scope && self.key == key
-    }
-}
-
-/// An answer stored in the future is stale too: the clock has been set back, by an unknown amount.
-fn fresh_variants(entry: &str) -> impl Iterator<Item = Variant<'_>> {
-    let now = SystemTime::now();
-    let (now, latest_start) = (unix(now), unix(now + CLOCK_SKEW));
-    entry
-        .lines()
-        .filter_map(Variant::read)
-        .filter(move |variant| variant.stored <= latest_start && now < variant.expires)
 }

@@ -1,7 +1,9 @@
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared, WeakShared};
 use meshdog_core::anyhow::anyhow;
-use meshdog_core::{Answer, Deadline, Request, Resolver, Result, Source, lock};
+use meshdog_core::request::{Deadline, Source};
+use meshdog_core::route::Route;
+use meshdog_core::{Answer, Request, Resolver, Result, lock};
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -13,7 +15,16 @@ pub struct CoalesceLayer;
 
 /// Whichever caller is polled drives the trip, so it needs no task of its own and ends with its last caller.
 type Trip = BoxFuture<'static, (Result<Answer, String>, Arc<AtomicBool>)>;
-type Trips = Arc<Mutex<HashMap<Arc<str>, (WeakShared<Trip>, Deadline)>>>;
+type Trips = Arc<Mutex<HashMap<Key, Listed>>>;
+/// A request's route, and what it asks.
+type Key = (Option<usize>, Arc<str>);
+
+struct Listed {
+    trip: WeakShared<Trip>,
+    deadline: Deadline,
+    /// Set by the first caller to collect the answer. It also tells this trip from a later one with the same key.
+    is_claimed: Arc<AtomicBool>,
+}
 
 impl Layer<Resolver> for CoalesceLayer {
     type Service = Resolver;
@@ -34,33 +45,40 @@ impl Layer<Resolver> for CoalesceLayer {
 }
 
 fn join_or_start(trips: &Trips, request: Request, inner: &Resolver) -> Shared<Trip> {
-    let key = request.key().clone();
+    let key = (request.route.as_ref().map(Route::index), request.key().clone());
     let mut under_way = lock(trips);
-    if let Some((trip, deadline)) = under_way.get(&key)
-        && let Some(trip) = trip.upgrade()
+    if let Some(listed) = under_way.get(&key)
+        && let Some(trip) = listed.trip.upgrade()
     {
-        deadline.extend_to(request.deadline.at());
+        listed.deadline.extend_to(request.deadline.at());
         return trip;
     }
-    let (listing, deadline) = (Listing { trips: trips.clone(), key: key.clone() }, request.deadline.clone());
+    let is_claimed = Arc::<AtomicBool>::default();
+    let listing = Listing { trips: trips.clone(), key: key.clone(), is_claimed: is_claimed.clone() };
+    let deadline = request.deadline.clone();
     let inner = inner.clone();
     let trip = async move {
-        let _listing = listing;
-        (inner.handle(request).await.map_err(|error| format!("{error:#}")), Arc::default())
+        let listing = listing;
+        (inner.handle(request).await.map_err(|error| format!("{error:#}")), listing.is_claimed.clone())
     };
     let trip = trip.boxed().shared();
-    under_way.extend(trip.downgrade().map(|weak| (key, (weak, deadline))));
+    under_way.extend(trip.downgrade().map(|trip| (key, Listed { trip, deadline, is_claimed })));
     trip
 }
 
 /// Takes a trip off the list when it ends or is dropped.
 struct Listing {
     trips: Trips,
-    key: Arc<str>,
+    key: Key,
+    is_claimed: Arc<AtomicBool>,
 }
 
 impl Drop for Listing {
     fn drop(&mut self) {
-        lock(&self.trips).remove(&self.key);
+        let mut under_way = lock(&self.trips);
+        // While this trip was being dropped, another thread may have begun its successor.
+        if under_way.get(&self.key).is_some_and(|listed| Arc::ptr_eq(&listed.is_claimed, &self.is_claimed)) {
+            under_way.remove(&self.key);
+        }
     }
 }

@@ -1,5 +1,4 @@
 use futures_util::FutureExt;
-use meshdog_core::protocol::reason;
 use meshdog_core::{Answer, Request, Resolver};
 use tokio::time::timeout_at;
 use tower::Layer;
@@ -13,7 +12,7 @@ impl Layer<Resolver> for DeadlineLayer {
 
     fn layer(&self, inner: Resolver) -> Resolver {
         Resolver::from_fn(move |request: Request| {
-            let too_late = |_| Ok(Answer::refusal(reason::CLIENT_DEADLINE_EXCEEDED, "No answer came in time."));
+            let too_late = |_| Ok(Answer::too_late());
             timeout_at(request.deadline.at(), inner.handle(request)).map(move |answer| answer.unwrap_or_else(too_late))
         })
     }

@@ -17,7 +17,7 @@ pub fn register(registry: &mut Registry) {
     registry
         .request_layer("deadline", "Answers each caller before its time runs out", |_: NoOptions, _| Ok(DeadlineLayer));
     registry.request_layer("cache", "Answers a repeat from the resolve cache", |_: NoOptions, context| {
-        Ok(CacheLayer { resolves: context.resolves(), policy: context.policy() })
+        Ok(CacheLayer(context.resolves()))
     });
     registry.request_layer("coalesce", "Lets identical requests share one trip", |_: NoOptions, _| Ok(CoalesceLayer));
     registry.request_layer("retry", "Asks again when a node is not ready yet", |_: NoOptions, _| Ok(RetryLayer));

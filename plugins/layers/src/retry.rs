@@ -1,3 +1,4 @@
+use meshdog_core::fields::refusal::RETRY_AFTER_MS;
 use meshdog_core::protocol::reason;
 use meshdog_core::{Answer, Request, Resolver, Result};
 use std::time::Duration;
@@ -22,10 +23,10 @@ impl Layer<Resolver> for RetryLayer {
 async fn resolve(request: Request, inner: Resolver) -> Result<Answer> {
     for usual in PAUSES_MS {
         let answer = inner.handle(request.clone()).await?;
-        if answer.is_resolved() || answer.message.str("reason").as_deref() != Some(reason::DISCOVERY_IN_PROGRESS) {
+        if answer.reason().as_deref() != Some(reason::DISCOVERY_IN_PROGRESS) {
             return Ok(answer);
         }
-        let pause = Duration::from_millis(answer.message.get("retry_after_ms").unwrap_or(usual));
+        let pause = Duration::from_millis(RETRY_AFTER_MS.get(&answer.message).unwrap_or(usual));
         if pause >= request.deadline.at().saturating_duration_since(Instant::now()) {
             return Ok(answer);
         }

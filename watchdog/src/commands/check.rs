@@ -1,28 +1,71 @@
 //! `check`: composes both roles without starting either.
 
 use super::output::{join, print, print_table};
-use crate::compose::{NodeStack, Setup, WatchdogStack};
+use crate::compose::{Config, NodeStack, Setup, WatchdogStack};
 use meshdog_core::Result;
 use meshdog_core::config::{Name, Secret};
+use meshdog_core::route::{Route, Routes};
+use meshdog_core::video::{Ruling, WORTH_A_TRY_AT_HOME};
 use serde_json::Value;
 
-pub fn run(setup: &Setup, source: &str) -> Result<()> {
-    WatchdogStack::compose(setup)?;
+#[derive(clap::Args)]
+pub struct Args {
+    /// Say which rule applies to this URL, and where its request would go. No site or node is asked
+    url: Option<String>,
+}
+
+pub fn run(setup: &Setup, source: &str, args: Args) -> Result<()> {
+    let watchdog = WatchdogStack::compose(setup)?;
     NodeStack::compose(setup)?;
     let config = &setup.config;
+    if let Some(url) = args.url {
+        return print_table(&fate(url.trim(), config, watchdog.routes()));
+    }
     let stack = |first: &str, names: &[Name], last: &str| {
         join([first].into_iter().chain(names.iter().map(|name| &**name)).chain([last]), " > ")
     };
-    print_table(&[
+    let mut rows = vec![
         ("config", format!("valid, from {source}")),
-        ("requests", stack("pipe", &config.layers.request, "session")),
+        ("requests", stack("pipe > rules", &config.layers.request, "session")),
         ("link", stack("session", &config.layers.link, "transport")),
-        ("upstream", join(config.upstream.urls.iter(), ", then ")),
+    ];
+    rows.extend(watchdog.routes().usual().into_iter().flat_map(route_rows));
+    rows.extend((1..).zip(config.rules.all()).map(|(number, rule)| ("rule", format!("{number}: {rule}"))));
+    rows.extend([
         ("formats", join(config.upstream.accept_formats.iter(), ", ")),
         ("extensions", join(config.protocol.extensions.iter(), ", ")),
-        ("node", stack("session", &config.layers.node, &join(config.node.engines.iter(), ", then "))),
-    ])?;
+        ("actions", join(["resolve"].into_iter().chain(config.protocol.actions.iter().map(|name| &**name)), ", ")),
+        ("node", stack("session > rules", &config.layers.node, &join(config.node.engines.iter(), ", then "))),
+    ]);
+    print_table(&rows)?;
     print(format_args!("\n{}", toml::to_string(&effective(setup)?)?.trim_end()))
+}
+
+/// What the watchdog would do with a request for `url`.
+fn fate(url: &str, config: &Config, routes: &Routes) -> Vec<(&'static str, String)> {
+    let mut rows = vec![("url", url.into())];
+    let mut route = routes.usual();
+    match config.rules.find(url) {
+        None => rows.push(("rule", "none applies".into())),
+        Some(Ruling { number, rule, rewritten }) => {
+            rows.push(("rule", format!("{number}: {rule}")));
+            rows.extend(rewritten.map(|url| ("becomes", url)));
+            route = rule.upstream.as_ref().map_or(route, |urls| routes.to(urls));
+            if rule.block || rule.original {
+                let outcome = if rule.block { "nowhere: it is blocked" } else { "to the player's original yt-dlp" };
+                rows.push(("goes", outcome.into()));
+                route = None;
+            }
+        }
+    }
+    rows.extend(route.into_iter().flat_map(route_rows));
+    rows
+}
+
+fn route_rows(route: &Route) -> impl Iterator<Item = (&'static str, String)> {
+    let reasons = WORTH_A_TRY_AT_HOME.join(", ");
+    let fallback = route.fallback().map(|home| ("fallback", format!("{home} after a node answers {reasons}")));
+    [("upstream", route.to_string())].into_iter().chain(fallback)
 }
 
 /// Every setting as it stands, without secrets.

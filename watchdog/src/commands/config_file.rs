@@ -1,6 +1,7 @@
 //! Finding the config file, and writing a first one.
 
 use super::output::print;
+use crate::library::users_config;
 use anyhow::Context;
 use meshdog_core::Result;
 use std::fs::{self, File};
@@ -12,10 +13,9 @@ const COMMENTED_DEFAULTS: &str = include_str!("../../config.toml");
 
 pub fn find() -> Option<PathBuf> {
     // Any low-integrity program can write to LocalLow, and a config can name programs to run.
-    let is_trusted =
-        |folder: &PathBuf| !(cfg!(windows) && folder.iter().any(|part| part.eq_ignore_ascii_case("LocalLow")));
+    let is_trusted = |folder: &PathBuf| !(cfg!(windows) && meshdog_wrapper::paths::is_in_local_low(folder));
     let here = std::env::current_dir().ok().filter(is_trusted).map(|folder| folder.join(NAME));
-    here.into_iter().chain(users_own()).find(|path| path.exists())
+    here.into_iter().chain(users_config()).find(|path| path.exists())
 }
 
 pub fn describe(file: Option<&Path>) -> String {
@@ -23,8 +23,10 @@ pub fn describe(file: Option<&Path>) -> String {
 }
 
 pub fn init(path: Option<&Path>) -> Result<()> {
-    let path =
-        path.map(PathBuf::from).or_else(users_own).context("there is no config folder; name a file with --config")?;
+    let path = path
+        .map(PathBuf::from)
+        .or_else(users_config)
+        .context("there is no config folder; name a file with --config")?;
     anyhow::ensure!(!path.exists(), "{} already exists; it was left as it is", path.display());
     let write = || {
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
@@ -32,8 +34,4 @@ pub fn init(path: Option<&Path>) -> Result<()> {
     };
     write().with_context(|| format!("cannot write {}", path.display()))?;
     print(format_args!("Wrote {}", path.display()))
-}
-
-fn users_own() -> Option<PathBuf> {
-    Some(dirs::config_dir()?.join("meshdog").join(NAME))
 }

@@ -13,11 +13,12 @@ mod tap;
 use crate::compose::Setup;
 use crate::logs::text::escaped;
 use crate::player;
+use crate::reload::Locate;
 use clap::{CommandFactory, Parser, Subcommand};
-use meshdog_core::config::Settings;
+use meshdog_core::config::Sources;
 use meshdog_core::{Registry, Result};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use tokio::runtime;
 
@@ -56,8 +57,8 @@ enum Command {
     Node,
     #[command(flatten)]
     Player(player::Command),
-    /// Check the config, and print the stack and the settings that result
-    Check,
+    /// Check the config, and print the stack and the settings that result, or what would become of a URL
+    Check(check::Args),
     /// Write a commented config.toml to your config folder, or to --config
     Init,
     /// List the plugins, their options, and which are in use
@@ -99,15 +100,17 @@ pub fn main(register: Register) -> ExitCode {
 
 impl Cli {
     async fn run(mut self, register: Register<'_>) -> Result<ExitCode> {
-        let (command, file) = (self.command.take(), self.config.clone().or_else(config_file::find));
-        let setup = || Setup::new(self.settings(file.as_deref())?, register);
-        let source = config_file::describe(file.as_deref());
-        match command.unwrap_or(Command::Run) {
-            Command::Run => serve::watchdog(setup()?, &source).await,
-            Command::Resolve(args) => resolve::run(&setup()?, args).await,
-            Command::Node => serve::node(setup()?, &source).await,
+        let command = self.command.take().unwrap_or(Command::Run);
+        let locate = self.locate();
+        let sources = locate();
+        let setup = || Setup::new(sources.read()?, register);
+        let source = config_file::describe(sources.file.as_deref());
+        match command {
+            Command::Run => serve::watchdog(setup()?, &source, locate).await,
+            Command::Resolve(args) => resolve::run(setup()?, args, &self.set).await,
+            Command::Node => serve::node(setup()?, &source, locate).await,
             Command::Player(command) => return command.run(setup()).await,
-            Command::Check => check::run(&setup()?, &source),
+            Command::Check(args) => check::run(&setup()?, &source, args),
             Command::Init => config_file::init(self.config.as_deref()),
             Command::Plugins(style) => plugins::run(&setup()?, style),
             Command::Status(style) => status::run(&setup()?, style).await,
@@ -122,11 +125,10 @@ impl Cli {
         .map(|()| ExitCode::SUCCESS)
     }
 
-    fn settings(&self, file: Option<&Path>) -> Result<Settings> {
-        let mut settings = file.into_iter().try_fold(Settings::default(), Settings::with_file)?.with_env();
-        if self.verbose {
-            settings = settings.with_flag("log.console", "debug");
-        }
-        self.set.iter().try_fold(settings, |settings, assignment| settings.with_assignment(assignment))
+    fn locate(&self) -> Locate {
+        let named = self.config.clone();
+        let verbose = self.verbose.then(|| "log.console=debug".to_owned());
+        let assignments = Vec::from_iter(verbose.into_iter().chain(self.set.clone()));
+        Box::new(move || Sources { file: named.clone().or_else(config_file::find), assignments: assignments.clone() })
     }
 }

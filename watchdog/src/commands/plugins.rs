@@ -3,7 +3,6 @@
 use super::output::{Style, join, print};
 use crate::compose::Setup;
 use meshdog_core::Result;
-use meshdog_core::config::Name;
 use meshdog_core::registry::{Kind, Plugin};
 use serde::Serialize;
 
@@ -21,7 +20,7 @@ pub fn run(setup: &Setup, style: Style) -> Result<()> {
     let row = |plugin| Row {
         plugin,
         options: setup.registry.options(plugin).unwrap_or_default(),
-        in_use: is_in_use(setup, &offered, plugin),
+        in_use: if plugin.kind == Kind::Codec { offered.contains(&plugin.name) } else { setup.config.names(plugin) },
     };
     let mut rows: Vec<_> = setup.registry.plugins().map(row).collect();
     rows.sort_by_key(|row| row.plugin.kind);
@@ -45,24 +44,4 @@ fn print_row(Row { plugin, options, in_use }: &Row) -> Result<()> {
         print(format_args!("{:23}{}", "", console::style(setting).dim()))?;
     }
     Ok(())
-}
-
-fn is_in_use(setup: &Setup, offered_codecs: &[&str], plugin: &Plugin) -> bool {
-    let (config, name) = (&setup.config, Name::from(plugin.name));
-    match plugin.kind {
-        Kind::Codec => offered_codecs.contains(&plugin.name),
-        Kind::Transport => config
-            .upstream
-            .urls
-            .iter()
-            .chain(config.node.listen.iter())
-            .any(|url| plugin.schemes.contains(&url.scheme())),
-        Kind::Cache => [&config.cache.resolves, &config.cache.welcomes, &config.cache.node].contains(&&name),
-        Kind::RequestLayer => config.layers.request.contains(&name) || config.layers.node.contains(&name),
-        Kind::LinkLayer => config.layers.link.contains(&name),
-        Kind::Extension => config.protocol.extensions.contains(&name),
-        Kind::Engine => config.node.engines.contains(&name),
-        Kind::Gateway => true,
-        Kind::Companion => config.companions.contains(&name),
-    }
 }

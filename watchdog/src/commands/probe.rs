@@ -52,7 +52,9 @@ async fn converse(dialler: &Dialler, style: Style) -> Result<()> {
     }
 
     let mut input = FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES)).enumerate();
-    let (mut is_reading, mut owed, mut bad_lines) = (true, Owed::default(), 0);
+    let mut is_reading = true;
+    let mut owed = Owed::default();
+    let mut bad_lines = 0;
     loop {
         let patience = if owed.0.is_empty() { LINGER } else { Request::LONGEST_WAIT };
         tokio::select! {

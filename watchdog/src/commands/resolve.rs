@@ -1,21 +1,29 @@
 //! `resolve`: one URL, through the running watchdog or else one composed for the call.
 
 use super::output::print;
-use crate::compose::{Setup, WatchdogStack};
+use crate::compose::Setup;
+use crate::library::{PATIENCE, media_in, patient_request, resolve_alone};
 use crate::logs::Logs;
 use crate::pipe::Call;
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use meshdog_core::hosts::host_of;
-use meshdog_core::protocol::{VERSION, action};
-use meshdog_core::{Message, Request, Result};
+use meshdog_core::video::fields::resolve::{MAX_HEIGHT, PLAYER, SELECTOR};
+use meshdog_core::{Message, Result};
 use std::time::Duration;
 
-/// A first call may have to wait for yt-dlp to be installed, so it gets the longest deadline that there is.
-const PATIENCE: Duration = Request::LONGEST_WAIT.saturating_add(Duration::from_secs(1));
+/// The keys that say where the watchdog is, or concern only this command's console.
+const OWN_KEYS: [&str; 3] = ["pipe.", "state_dir", "log."];
+
+const EXAMPLES: &str = "\
+Example:
+  meshdog resolve --max-height 720 https://video.example/watch
+
+For mpv, name the wrapper instead, which keeps titles, subtitles and separate tracks:
+  mpv --script-opts-append=ytdl_hook-ytdl_path=meshdog-ytdlp https://video.example/watch";
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mpv \"$(meshdog resolve --max-height 720 https://video.example/watch)\"")]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The page or stream
     url: String,
@@ -33,44 +41,37 @@ pub struct Args {
     json: bool,
 }
 
-pub async fn run(setup: &Setup, args: Args) -> Result<()> {
+/// A running watchdog would not heed `assignments`, so with any the command resolves by itself.
+pub async fn run(setup: Setup, args: Args, assignments: &[String]) -> Result<()> {
     let url = args.url.trim();
     let host =
         host_of(url).with_context(|| format!("`{url}` is not a URL; it should start with https:// or http://"))?;
-    let request = Message::new(action::RESOLVE)
-        .with_str("id", "resolve")
-        .with_str("url", url)
-        .with("player", args.player)
-        .with("maxHeight", args.max_height)
-        .with("protocol_version", VERSION)
-        .with("vrchat_format_arg", args.format)
-        .with("wrapper_deadline_ms", PATIENCE.as_millis());
+    let request = patient_request(url)
+        .and(PLAYER, &args.player)
+        .and_some(MAX_HEIGHT, args.max_height.as_ref())
+        .and_some(SELECTOR, args.format.as_deref());
 
     let spinner = ProgressBar::new_spinner()
         .with_style(ProgressStyle::with_template("{spinner} Resolving {prefix} ({elapsed})  {wide_msg:.dim}")?)
         .with_prefix(host.to_owned())
         .with_finish(ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(100));
-    let answer = match Call::open(&setup.config.pipe_path(), &request).await? {
+    let running = match assignments.iter().all(|it| OWN_KEYS.iter().any(|key| it.trim_start().starts_with(key))) {
+        true => Call::open(&setup.config.pipe_path(), &request).await?,
+        false => None,
+    };
+    let answer = match running {
         Some(call) => Message::parse(call.answer(PATIENCE).await?)?,
-        None => resolve_alone(setup, &request, &spinner).await?,
+        None => {
+            let _logs = Logs::quiet(setup.config.log, Some(spinner.clone()))?;
+            resolve_alone(setup, request).await?
+        }
     };
     spinner.finish_and_clear();
 
-    let text = |field| answer.str(field).unwrap_or_default();
-    let is_resolved = answer.action() == action::RESOLVED;
-    if args.json || is_resolved {
-        print(if args.json { answer.as_json().into() } else { text("url") })?;
+    if args.json {
+        print(answer.as_json())?;
     }
-    let why = answer.str("public_message").map(|why| format!(": {why}")).unwrap_or_default();
-    ensure!(is_resolved, "{}{why}", text("reason"));
-    Ok(())
-}
-
-async fn resolve_alone(setup: &Setup, request: &Message, spinner: &ProgressBar) -> Result<Message> {
-    let _logs = Logs::quiet(setup.config.log, Some(spinner.clone()))?;
-    let (running, dispatcher) = WatchdogStack::compose(setup)?.alone().start().await?;
-    let answer = dispatcher.answer(Message::parse(request.as_json())).await;
-    running.stop().await;
-    answer.context("the request got no answer")
+    let media = media_in(&answer)?;
+    if args.json { Ok(()) } else { print(media.url) }
 }

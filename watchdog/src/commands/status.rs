@@ -6,7 +6,8 @@ use crate::pipe::{Call, action};
 use anyhow::Context;
 use meshdog_core::Result;
 use meshdog_core::config::Span;
-use meshdog_core::monitor::{LinkInfo, Status};
+use meshdog_core::monitor::Status;
+use meshdog_core::route::LinkInfo;
 use std::time::Duration;
 
 pub async fn run(setup: &Setup, style: Style) -> Result<()> {
@@ -21,7 +22,7 @@ pub async fn run(setup: &Setup, style: Style) -> Result<()> {
     let share = |part: u64, whole: u64| format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64);
     let (total, saved) = (counts.resolved + counts.refused, plain_bytes.saturating_sub(wire_bytes));
     let latency = status.latency_p50_ms.zip(status.latency_p99_ms);
-    let mut rows = status.link.as_ref().map_or_else(|| vec![("link", "down".into())], link_rows);
+    let mut rows: Vec<(&str, _)> = status.link.as_ref().map_or_else(|| vec![("link", "down".into())], link_rows);
     rows.extend([
         ("uptime", Span::secs(status.uptime_seconds).into()),
         ("links opened", status.links_opened.to_string()),
@@ -33,6 +34,7 @@ pub async fn run(setup: &Setup, style: Style) -> Result<()> {
         ("latency", latency.map_or("-".into(), |(p50, p99)| format!("{p50:.1} ms median, {p99:.1} ms at p99"))),
         ("bytes saved", format!("{saved} of {plain_bytes} by compression ({})", share(saved, plain_bytes))),
     ]);
+    rows.extend(status.plugins.iter().map(|(name, count)| (name.as_str(), count.to_string())));
     print_table(&rows)
 }
 

@@ -18,10 +18,12 @@ pub fn register(registry: &mut Registry) {
     meshdog_cache_redis::register(registry);
 
     meshdog_core::layers::register(registry);
+    meshdog_core::video::register(registry);
     meshdog_layers::register(registry);
     meshdog_extensions::register(registry);
 
     meshdog_engine_direct::register(registry);
     meshdog_engine_ytdlp::register(registry);
+    meshdog_gateway::register(registry);
     meshdog_vrchat::register(registry);
 }

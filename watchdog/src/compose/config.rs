@@ -2,9 +2,11 @@
 
 use crate::logs::LogConfig;
 use meshdog_core::config::{List, Name, Secret, Settings, Span, UserPath};
-use meshdog_core::node::Limits;
-use meshdog_core::video::Policy;
-use meshdog_core::{Endpoint, Heartbeat, Result};
+use meshdog_core::registry::{Kind, Plugin};
+use meshdog_core::session::node::Limits;
+use meshdog_core::session::watchdog::Heartbeat;
+use meshdog_core::video::{Policy, Rules};
+use meshdog_core::{Endpoint, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
@@ -27,6 +29,7 @@ pub struct Config {
     pub protocol: ProtocolConfig,
     pub log: LogConfig,
     pub node: NodeConfig,
+    pub rules: Rules,
     #[serde(skip_serializing)]
     plugins: BTreeMap<String, serde::de::IgnoredAny>,
 }
@@ -60,12 +63,14 @@ pub struct CacheConfig {
     pub resolves: Name,
     pub welcomes: Name,
     pub node: Name,
+    pub private: Name,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ProtocolConfig {
     pub extensions: List<Name>,
+    pub actions: List<Name>,
     pub features: List<String>,
     pub hello: Map<String, Value>,
     pub layouts: BTreeMap<String, List<String>>,
@@ -76,6 +81,7 @@ pub struct ProtocolConfig {
 pub struct NodeConfig {
     pub listen: List<Endpoint>,
     pub engines: List<Name>,
+    pub gateway: Name,
     pub name: String,
     pub formats: Option<List<Name>>,
     pub tokens: List<Secret>,
@@ -102,6 +108,25 @@ impl Config {
         }
     }
 
+    /// Whether any key names `plugin`. A codec is named by its formats, which only building it tells.
+    pub fn names(&self, plugin: &Plugin) -> bool {
+        let name = Name::from(plugin.name);
+        let of_rules = self.rules.all().iter().flat_map(|rule| rule.upstream.as_deref()).flatten();
+        let mut urls = self.upstream.urls.iter().chain(self.node.listen.iter()).chain(of_rules);
+        match plugin.kind {
+            Kind::Codec => self.upstream.accept_formats.contains(&name),
+            Kind::Transport => urls.any(|url| plugin.schemes.contains(&url.scheme())),
+            Kind::Cache => [&self.cache.resolves, &self.cache.welcomes, &self.cache.node].contains(&&name),
+            Kind::RequestLayer => self.layers.request.contains(&name) || self.layers.node.contains(&name),
+            Kind::LinkLayer => self.layers.link.contains(&name),
+            Kind::Extension => self.protocol.extensions.contains(&name),
+            Kind::Action => self.protocol.actions.contains(&name),
+            Kind::Engine => self.node.engines.contains(&name),
+            Kind::Gateway => self.node.gateway == name,
+            Kind::Companion => self.companions.contains(&name),
+        }
+    }
+
     /// Where the watchdog's pipe is.
     pub fn pipe_path(&self) -> PathBuf {
         self.pipe.path.as_ref().map_or_else(|| meshdog_wrapper::paths::pipe(&self.state_dir), |path| path.0.clone())
@@ -116,7 +141,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             state_dir: UserPath(meshdog_wrapper::paths::state_dir()),
-            data_dir: UserPath(dirs::data_local_dir().unwrap_or_default().join("meshdog")),
+            data_dir: UserPath(meshdog_wrapper::paths::data_dir()),
             companions: ["vrchat"].into(),
             pipe: PipeConfig::default(),
             upstream: UpstreamConfig::default(),
@@ -126,6 +151,7 @@ impl Default for Config {
             protocol: ProtocolConfig::default(),
             log: LogConfig::default(),
             node: NodeConfig::default(),
+            rules: Rules::default(),
             plugins: BTreeMap::new(),
         }
     }
@@ -155,7 +181,7 @@ impl Default for LayersConfig {
 
 impl Default for CacheConfig {
     fn default() -> Self {
-        Self { resolves: "file".into(), welcomes: "file".into(), node: "memory".into() }
+        Self { resolves: "file".into(), welcomes: "file".into(), node: "memory".into(), private: "memory".into() }
     }
 }
 
@@ -163,6 +189,7 @@ impl Default for ProtocolConfig {
     fn default() -> Self {
         Self {
             extensions: ["resolve_cancel", "playback_feedback", "extra_fields"].into(),
+            actions: List::default(),
             features: List::default(),
             hello: Map::new(),
             layouts: BTreeMap::new(),
@@ -175,6 +202,7 @@ impl Default for NodeConfig {
         Self {
             listen: endpoint("ws://127.0.0.1:7420/mesh"),
             engines: ["direct", "ytdlp"].into(),
+            gateway: "gateway".into(),
             name: "meshdog".into(),
             formats: None,
             tokens: List::default(),

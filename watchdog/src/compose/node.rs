@@ -1,86 +1,149 @@
 //! The stack of a node that others dial.
 
-use super::Setup;
+use super::companions::{self, Built};
+use super::process::Process;
+use super::setup::Setup;
 use anyhow::Context as _;
 use ipnet::IpNet;
-use meshdog_core::node::{Access, Node, Parts};
-use meshdog_core::registry::Transports;
-use meshdog_core::video::ResolveCache;
-use meshdog_core::{Contents, Context, Endpoint, Result, Role};
+use meshdog_core::session::node::{Access, Node, Parts};
+use meshdog_core::video::{self, Engines};
+use meshdog_core::{Context, Dispatcher, Endpoint, Listener, Result, Role, Transports, lock};
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::Mutex;
 use std::time::Duration;
 use tracing::warn;
 
 /// A node that has been composed and not started.
 pub struct NodeStack {
-    running: RunningNode,
+    process: Process,
+    stack: Stack,
+    listen: Vec<Endpoint>,
     transports: Transports,
 }
 
-/// A node that is listening.
+/// A node that is running.
 pub struct RunningNode {
-    /// Where it listens, with the ports that the system chose.
+    /// Where `node.listen` has it listen, with the ports that the system chose.
     pub endpoints: Vec<Endpoint>,
     /// Its process.
     pub context: Context,
-    node: Arc<Node>,
+    process: Process,
+    node: Node,
+    /// All that it listens on, which no later config may leave unguarded.
+    listening: Mutex<Vec<Endpoint>>,
+    drain: Mutex<Duration>,
+}
+
+/// What one config makes of the node.
+struct Stack {
+    parts: Parts,
+    engines: Engines,
+    companions: Vec<Built>,
     drain: Duration,
 }
 
 impl NodeStack {
     /// The node that the config describes.
     pub fn compose(setup: &Setup) -> Result<Self> {
-        let (config, registry) = (&setup.config, &setup.registry);
-        let caches = setup.resolve_caches("cache.node", &config.cache.node, Contents::NodeResolves)?;
-        let context = setup.context(Role::Node, "", ResolveCache::with_served_index(caches));
-        let transports = registry.transports("node.listen", &config.node.listen, &context)?;
-        let layers = registry.request_layers("layers.node", &config.layers.node, false, &context)?;
-        let parts = Parts {
-            access: access(setup)?,
-            limits: config.node.limits,
-            ..setup.node_parts(context.clone(), &registry.all_formats(&context)?)?
-        };
-        let node = Node::new(parts, Some(&layers));
-        let running =
-            RunningNode { endpoints: config.node.listen.0.clone(), context, node, drain: config.node.drain.0 };
-        Ok(Self { running, transports })
+        let listen = setup.config.node.listen.0.clone();
+        let process = Process::new(setup, setup.context(Role::Node), true)?;
+        let transports = setup.registry.transports("node.listen", &listen, &process.context)?;
+        Ok(Self { stack: Stack::new(setup, &process, &listen)?, process, listen, transports })
     }
 
     /// Opens every listener, and then begins to serve.
     pub async fn start(self) -> Result<RunningNode> {
-        let Self { mut running, transports } = self;
         let mut listeners = Vec::new();
-        for endpoint in &mut running.endpoints {
-            let listening = transports.get(endpoint)?.listen(endpoint).await;
-            *endpoint = listeners.push_mut(listening.with_context(|| format!("node.listen: {endpoint}"))?).endpoint();
+        for endpoint in &self.listen {
+            let listening = self.transports.get(endpoint)?.listen(endpoint).await;
+            listeners.push(listening.with_context(|| format!("node.listen: {endpoint}"))?);
         }
-        running.node.start_engines();
-        for listener in listeners {
-            tokio::spawn(running.node.clone().serve(listener));
-        }
+        let mut running = self.start_unbound().await?;
+        running.endpoints = listeners.iter().map(|listener| listener.endpoint()).collect();
+        listeners.into_iter().try_for_each(|listener| running.serve(listener))?;
+        Ok(running)
+    }
+
+    /// Starts the node without `node.listen`, for a program that has [listeners](RunningNode::serve) of its own.
+    pub async fn start_unbound(self) -> Result<RunningNode> {
+        let Self { process, stack, .. } = self;
+        let context = process.context.clone();
+        let node = Node::new(stack.parts.clone(), context.clone(), context.monitor.clone());
+        let running = RunningNode {
+            endpoints: Vec::new(),
+            context,
+            process,
+            node,
+            listening: Mutex::default(),
+            drain: stack.drain.into(),
+        };
+        running.install(stack);
+        running.process.start_gateway().await?;
         Ok(running)
     }
 }
 
+impl Stack {
+    fn new(setup: &Setup, process: &Process, listening: &[Endpoint]) -> Result<Self> {
+        let Setup { config, registry } = setup;
+        let context = process.context_for(setup);
+        let layers = registry.request_layers("layers.node", &config.layers.node, false, &context)?;
+        let access = access(setup, listening)?;
+        let engines = Engines::build(registry, &config.node.engines, config.node.limits, &context)?;
+        let resolver = layers.around(video::engine_service(engines.clone(), process.gateway.clone(), Role::Node));
+        let resolve = video::node_action(config.rules.clone(), resolver, context.monitor.clone());
+        let parts = Parts { access, ..setup.node_parts(setup.protocol(&context)?, resolve, &engines, &context)? };
+        Ok(Self { parts, engines, companions: companions::build(setup, &context)?, drain: config.node.drain.0 })
+    }
+}
+
 impl RunningNode {
-    /// Takes no more connections, and waits for running resolves to be answered.
+    /// What hands its requests to their actions.
+    pub fn dispatcher(&self) -> &Dispatcher {
+        self.node.dispatcher()
+    }
+
+    /// Accepts links from `listener` in the background, unless that would let in strangers by accident.
+    pub fn serve(&self, listener: Box<dyn Listener>) -> Result<()> {
+        self.node.check_listen(&listener.endpoint())?;
+        lock(&self.listening).push(listener.endpoint());
+        tokio::spawn(self.node.clone().serve(listener));
+        Ok(())
+    }
+
+    /// Goes on with `setup`, and returns the keys that it changes but that need a restart. After an error nothing
+    /// has changed. This reads files, and so blocks; it must be called within the runtime.
+    pub fn reload(&self, setup: &Setup) -> Result<Vec<String>> {
+        let stack = Stack::new(setup, &self.process, &lock(&self.listening).clone())?;
+        self.node.reload(stack.parts.clone());
+        self.install(stack);
+        Ok(self.process.needing_restart(setup))
+    }
+
+    fn install(&self, stack: Stack) {
+        *lock(&self.drain) = stack.drain;
+        stack.engines.start();
+        self.process.use_engines(stack.engines, stack.parts.access);
+        self.process.companions.run(stack.companions, self.dispatcher());
+    }
+
+    /// Takes no more connections, and waits for running requests to be answered and media to be sent.
     pub async fn drain(&self) {
         self.context.shutdown.cancel();
-        if tokio::time::timeout(self.drain, self.node.drained()).await.is_err() {
-            warn!("some resolves did not finish within node.drain");
+        let limit = *lock(&self.drain);
+        let drained = async { tokio::join!(self.node.drained(), self.process.stop_gateway()) };
+        if tokio::time::timeout(limit, drained).await.is_err() {
+            warn!("some work did not finish within node.drain");
         }
     }
 
     /// Stops the engines and saves the cache.
-    pub async fn stop(self) {
-        self.context.shutdown.cancel();
-        let resolves = self.context.resolves();
-        tokio::join!(self.node.stop_engines(), resolves.flush());
+    pub async fn stop(&self) {
+        self.process.stop().await;
     }
 }
 
-fn access(setup: &Setup) -> Result<Access> {
+fn access(setup: &Setup, listening: &[Endpoint]) -> Result<Access> {
     let node = &setup.config.node;
     let network = |text: &String| {
         let network = text.trim().parse::<IpNet>().or_else(|_| text.trim().parse::<IpAddr>().map(IpNet::from));
@@ -90,7 +153,7 @@ fn access(setup: &Setup) -> Result<Access> {
     let proxies = node.trusted_proxies.iter().map(network).collect::<Result<_>>()?;
     let access =
         Access::new(&node.tokens, node.open_to_anyone, proxies).map_err(|error| setup.mistake("node.tokens", error))?;
-    for endpoint in node.listen.iter() {
+    for endpoint in listening {
         access.check_listen(endpoint).map_err(|error| setup.mistake("node.listen", error))?;
     }
     if let Some(admin) = node.admin.filter(|admin| !admin.ip().is_loopback()) {

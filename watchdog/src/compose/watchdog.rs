@@ -1,151 +1,209 @@
 //! The watchdog's stack, top to bottom.
 
+use super::companions::{self, Built};
 use super::identity::Identity;
-use super::{Setup, handoff};
-use meshdog_core::node::Node;
-use meshdog_core::registry::Layers;
-use meshdog_core::video::ResolveCache;
-use meshdog_core::{Cache, Companion, Contents, Context, Dialler, Dispatcher, Endpoint, Result, Role};
-use meshdog_core::{Transport, Upstream};
-use meshdog_transport_embedded::SCHEME as EMBEDDED;
+use super::process::Process;
+use super::setup::Setup;
+use super::upstream::{self, LinkParts, UrlList};
+use crate::pipe::actions;
+use anyhow::Context as _;
+use meshdog_core::config::Span;
+use meshdog_core::context::ClientId;
+use meshdog_core::dispatcher::Actions;
+use meshdog_core::doctor::{Finding, Inspection, Step};
+use meshdog_core::monitor::Monitor;
+use meshdog_core::route::{LinkInfo, Routes};
+use meshdog_core::router::Router;
+use meshdog_core::session::node::{Access, Limits, Node, Parts};
+use meshdog_core::video::{self, Engines, Rules};
+use meshdog_core::{Contents, Dialler, Dispatcher, Endpoint, Result, Role};
 use std::sync::Arc;
-use std::time::Duration;
-use tracing::warn;
 
-/// How long callers, links and companions get to finish when the watchdog stops.
-const GRACE: Duration = Duration::from_secs(2);
+const EMBEDDED: &str = "embedded:";
 
 /// A watchdog that has been composed and not started.
 pub struct WatchdogStack {
     identity: Identity,
-    layers: Layers,
-    dialler: Dialler,
-    /// For the embedded node alone, if that comes after other nodes in `upstream.urls`.
-    handoff: Option<Dialler>,
-    embedded: Option<(Arc<Node>, Arc<dyn Transport>, Endpoint)>,
-    /// Whether the embedded node's engines start before their first job. They do not if it is only a fallback.
-    warms_up: bool,
-    welcomes: Arc<dyn Cache>,
-    companions: Vec<(&'static str, Arc<dyn Companion>)>,
+    lasting: Lasting,
+    stack: Stack,
+}
+
+/// A watchdog that is running.
+pub struct RunningWatchdog {
+    lasting: Lasting,
+    node: Node,
+    dispatcher: Dispatcher,
+}
+
+struct Lasting {
+    process: Process,
+    links: LinkParts,
+    /// Of the embedded node, whose frames and answers the watchdog has counted already.
+    node_monitor: Arc<Monitor>,
+    /// False in a command that does one thing and ends: it has no companions or gateway, and warms nothing up.
+    keeps_running: bool,
+}
+
+/// What one config makes of the watchdog.
+struct Stack {
+    actions: Actions,
+    router: Arc<Router>,
+    node: Parts,
+    engines: Engines,
+    companions: Vec<Built>,
 }
 
 impl WatchdogStack {
     /// The watchdog that the config describes.
     pub fn compose(setup: &Setup) -> Result<Self> {
-        let upstream = &setup.config.upstream;
-        if let Some(stray) = upstream.tokens.keys().find(|endpoint| !upstream.urls.contains(endpoint)) {
-            return Err(setup.mistake("upstream.tokens", format!("{stray} is not among upstream.urls")));
-        }
-        Self::dialling(setup, "upstream.urls", &upstream.urls)
+        Self::new(setup, &upstream::url_lists(setup)?, true)
     }
 
-    /// The same watchdog with `urls`, which come from `key`, in place of its own.
+    /// The same watchdog for a command that does one thing and ends.
+    pub fn alone(setup: &Setup) -> Result<Self> {
+        Self::new(setup, &upstream::url_lists(setup)?, false)
+    }
+
+    /// Like [`alone`](Self::alone), with `urls`, which come from `key`, as its only route.
     pub fn dialling(setup: &Setup, key: &str, urls: &[Endpoint]) -> Result<Self> {
-        let (config, registry) = (&setup.config, &setup.registry);
-        let identity = Identity::load(&config.state_dir)?;
-        let resolves = setup.resolve_caches("cache.resolves", &config.cache.resolves, Contents::Resolves)?;
-        let context = setup.context(Role::Watchdog, &identity.client_id, ResolveCache::new(resolves));
-        let all_formats = registry.all_formats(&context)?;
-
-        let layers = registry.request_layers("layers.request", &config.layers.request, true, &context)?;
-        let upstream = Upstream {
-            urls: urls.into(),
-            tokens: config.upstream.tokens.clone(),
-            heartbeat: config.upstream.heartbeat,
-            dialect: setup.dialect(&context)?,
-            formats: registry.pick_formats("upstream.accept_formats", &config.upstream.accept_formats, &all_formats)?,
-            welcomes: setup.cache("cache.welcomes", &config.cache.welcomes, Contents::Welcomes)?,
-            upgrader: registry.link_layers("layers.link", &config.layers.link, &context)?,
-            transports: registry.transports(key, urls, &context)?,
-            context: context.clone(),
-        };
-
-        let (mut embedded, mut handoff) = (None, None);
-        if let Some(place) = urls.iter().position(|url| url.scheme() == EMBEDDED) {
-            // Neither end of this side link is what `status` reports on, and it has no cache of its own.
-            let aside = || {
-                let mut aside = context.clone().with(ResolveCache::new(Vec::new()));
-                aside.monitor = Default::default();
-                aside
-            };
-            let node_context = aside().with(context.resolves());
-            let node = Node::new(setup.node_parts(node_context, &all_formats)?, None);
-            embedded = Some((node, upstream.transports.get(&urls[place])?, urls[place].clone()));
-            let alone = Upstream { urls: vec![urls[place].clone()], context: aside(), ..upstream.clone() };
-            handoff = (place > 0).then(|| Dialler::new(alone)).transpose()?;
-        }
-        Ok(Self {
-            companions: registry.companions("companions", &config.companions, &context)?,
-            welcomes: upstream.welcomes.clone(),
-            dialler: Dialler::new(upstream).map_err(|error| setup.mistake("upstream.tokens", error))?,
-            warms_up: handoff.is_none(),
-            identity,
-            layers,
-            handoff,
-            embedded,
-        })
+        Self::new(setup, &[(key, urls)], false)
     }
 
-    /// The same watchdog for a command that does one thing and ends: no companions, and no warming up.
-    pub fn alone(self) -> Self {
-        Self { companions: Vec::new(), warms_up: false, ..self }
+    fn new(setup: &Setup, lists: &[UrlList], keeps_running: bool) -> Result<Self> {
+        let identity = Identity::load(&setup.config.state_dir)?;
+        let context = setup.context(Role::Watchdog).with(ClientId(identity.client_id.as_str().into()));
+        let links = LinkParts {
+            embedded: setup.registry.transports("upstream.urls", &[EMBEDDED.parse()?], &context)?,
+            welcomes: setup.cache("cache.welcomes", &setup.config.cache.welcomes, Contents::Welcomes)?,
+        };
+        let process = Process::new(setup, context, keeps_running)?;
+        let lasting = Lasting { process, links, node_monitor: Arc::default(), keeps_running };
+        Ok(Self { stack: lasting.stack(setup, lists)?, lasting, identity })
+    }
+
+    /// Where its requests can go.
+    pub fn routes(&self) -> &Routes {
+        self.stack.router.routes()
     }
 
     /// Starts the embedded node, the link and the companions.
     pub async fn start(self) -> Result<(RunningWatchdog, Dispatcher)> {
-        let running = RunningWatchdog::start(self.identity, &self.dialler, self.embedded, self.welcomes).await?;
-        running.embedded.iter().filter(|_| self.warms_up).for_each(|node| node.start_engines());
-        let mut upstream = self.layers.over(self.dialler);
-        if let Some(local) = self.handoff {
-            upstream = handoff::to_embedded(upstream, local);
-        }
-        let dispatcher = Dispatcher::new(self.layers.around(upstream), running.context.clone());
-        for (name, companion) in self.companions {
-            let dispatcher = dispatcher.clone();
-            running.context.tasks.spawn(async move {
-                if let Err(error) = companion.run(dispatcher).await {
-                    warn!("{name} has stopped: {error:#}");
-                }
-            });
-        }
+        let router = self.stack.router.clone();
+        let (running, _) = self.start_undialled().await?;
+        router.connect();
+        let dispatcher = running.dispatcher.clone();
         Ok((running, dispatcher))
     }
 
-    /// Starts the embedded node only, and leaves the dialling to the caller.
+    /// Like [`start`](Self::start), but leaves the dialling of the usual route to the caller.
     pub async fn start_undialled(self) -> Result<(RunningWatchdog, Dialler)> {
-        Ok((RunningWatchdog::start(self.identity, &self.dialler, self.embedded, self.welcomes).await?, self.dialler))
+        let Self { identity, lasting, stack } = self;
+        let context = lasting.process.context.clone();
+        identity.save(&context.tasks);
+        let dialler = stack.router.dialler().context("there is no route")?.clone();
+        let node = Node::new(stack.node.clone(), context.clone(), lasting.node_monitor.clone());
+        let endpoint = EMBEDDED.parse()?;
+        tokio::spawn(node.clone().serve(lasting.links.embedded.get(&endpoint)?.listen(&endpoint).await?));
+        let running = RunningWatchdog { dispatcher: Dispatcher::new(Actions::default(), context), lasting, node };
+        running.install(stack);
+        running.lasting.process.start_gateway().await?;
+        Ok((running, dialler))
     }
 }
 
-/// What has to be stopped and saved when a watchdog ends.
-pub struct RunningWatchdog {
-    context: Context,
-    embedded: Option<Arc<Node>>,
-    welcomes: Arc<dyn Cache>,
+impl Lasting {
+    fn stack(&self, setup: &Setup, lists: &[UrlList]) -> Result<Stack> {
+        let Setup { config, registry } = setup;
+        let gateway = &self.process.gateway;
+        let context = self.process.context_for(setup);
+        let protocol = setup.protocol(&context)?;
+        let router = Arc::new(upstream::router(setup, lists, &self.links, &protocol, &context)?);
+        let context = context.with(router.routes().clone());
+
+        let layers = registry.request_layers("layers.request", &config.layers.request, true, &context)?;
+        let resolver = layers.around(video::route_service(router.clone(), config.policy.clone(), gateway.clone()));
+        let mut table =
+            video::watchdog_actions(config.rules.clone(), router.routes().clone(), resolver, context.resolves());
+        table.extend(protocol.actions.iter().map(|(name, action)| (*name, router.entry_for(action.clone()))));
+        table.extend(actions());
+
+        // The embedded node has no rules or layers of its own, since the watchdog's stand in front of it.
+        let is_embedded = lists.iter().any(|(_, urls)| urls.iter().any(Endpoint::is_embedded));
+        let names: &[_] = if is_embedded { &config.node.engines } else { &[] };
+        let engines = Engines::build(registry, names, config.node.limits, &context)?;
+        let resolver = video::engine_service(engines.clone(), gateway.clone(), Role::Watchdog);
+        let resolve = video::node_action(Rules::default(), resolver, self.node_monitor.clone());
+        // It admits this machine only, and never tires of its watchdog's silence.
+        let limits = Limits { idle: Span::LONGEST, ..Limits::default() };
+        let node = Parts { limits, ..setup.node_parts(protocol, resolve, &engines, &context)? };
+
+        let companions = if self.keeps_running { companions::build(setup, &context)? } else { Vec::new() };
+        let actions = Actions { table, route: router.routes().usual().cloned() };
+        Ok(Stack { actions, router, node, engines, companions })
+    }
 }
 
 impl RunningWatchdog {
-    async fn start(
-        identity: Identity,
-        dialler: &Dialler,
-        embedded: Option<(Arc<Node>, Arc<dyn Transport>, Endpoint)>,
-        welcomes: Arc<dyn Cache>,
-    ) -> Result<Self> {
-        let context = dialler.context().clone();
-        identity.save(&context.tasks);
-        if let Some((node, transport, endpoint)) = &embedded {
-            tokio::spawn(node.clone().serve(transport.listen(endpoint).await?));
-        }
-        Ok(Self { context, embedded: embedded.map(|(node, ..)| node), welcomes })
+    /// What hands its callers' requests to their actions.
+    pub fn dispatcher(&self) -> &Dispatcher {
+        &self.dispatcher
     }
 
-    /// Answers the waiting callers, closes the link, and saves the caches.
-    pub async fn stop(self) {
-        self.context.shutdown.cancel();
-        self.context.tasks.close();
-        tokio::time::timeout(GRACE, self.context.tasks.wait()).await.ok();
-        let stop_engines = futures_util::future::OptionFuture::from(self.embedded.as_deref().map(Node::stop_engines));
-        let resolves = self.context.resolves();
-        tokio::join!(resolves.flush(), self.welcomes.flush(), stop_engines);
+    /// Goes on with `setup`, and returns the keys that it changes but that need a restart. After an error nothing
+    /// has changed. This reads files, and so blocks; it must be called within the runtime.
+    pub fn reload(&self, setup: &Setup) -> Result<Vec<String>> {
+        let stack = self.lasting.stack(setup, &upstream::url_lists(setup)?)?;
+        let router = stack.router.clone();
+        self.node.reload(stack.node.clone());
+        self.install(stack);
+        router.connect();
+        Ok(self.lasting.process.needing_restart(setup))
+    }
+
+    fn install(&self, stack: Stack) {
+        let process = &self.lasting.process;
+        if let Some(usual) = stack.router.routes().usual() {
+            process.context.monitor.show_link(usual.link().clone());
+            // Engines that are only a fallback start at their first job.
+            if self.lasting.keeps_running && usual.urls().first().is_some_and(Endpoint::is_embedded) {
+                stack.engines.start();
+            }
+        }
+        process.use_engines(stack.engines, Access::default());
+        self.dispatcher.replace(stack.actions);
+        process.companions.run(stack.companions, &self.dispatcher);
+    }
+
+    /// Answers the waiting callers, closes the links, and saves the caches.
+    pub async fn stop(&self) {
+        self.lasting.process.stop().await;
+        self.lasting.links.welcomes.flush().await;
+    }
+}
+
+impl Setup {
+    /// Checks that a watchdog can be built from the config.
+    pub fn check_watchdog(&self) -> Result<()> {
+        WatchdogStack::compose(self).map(drop)
+    }
+
+    /// Dials `url` as the watchdog would, and says what was agreed.
+    pub async fn reach(&self, url: &Endpoint) -> Result<LinkInfo> {
+        let stack = WatchdogStack::dialling(self, "upstream.urls", std::slice::from_ref(url))?;
+        let (running, dialler) = stack.start_undialled().await?;
+        let link = dialler.dial(0).await.map(|session| session.info());
+        running.stop().await;
+        link
+    }
+
+    /// Runs a plugin's part in `doctor` or `install`. `is_running` says whether a watchdog is.
+    pub async fn run_step(&self, step: &Step, is_running: bool) -> Vec<Finding> {
+        let lists = upstream::url_lists(self).unwrap_or_default();
+        let is_embedded = lists.iter().any(|(_, urls)| urls.iter().any(Endpoint::is_embedded));
+        let mut plugins = self.registry.plugins().filter(|plugin| plugin.name == step.plugin);
+        let is_in_use = plugins.any(|plugin| self.config.names(plugin) && (is_embedded || !plugin.kind.is_of_node()));
+        let inspection =
+            Inspection { context: self.context(Role::Watchdog), is_in_use, pipe: self.config.pipe_path(), is_running };
+        step.run(self.registry.settings(), inspection).await
     }
 }

@@ -1,18 +1,12 @@
 //! The live view of the wire, as lines of JSON.
 
-use super::system::Caller;
-use chrono::{DateTime, SecondsFormat, Utc};
+use meshdog_core::FrameKind;
 use meshdog_core::monitor::Sighting;
-use meshdog_core::{Context, FrameKind};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::SystemTime;
 use tokio::sync::broadcast::error::RecvError;
-
-/// At most this many lines go out between pauses, which bounds what a tap costs a busy watchdog.
-const LINES_PER_BURST: usize = 100;
-const PAUSE: Duration = Duration::from_millis(50);
 
 /// One line of `tap` or `probe`.
 #[derive(Serialize, Deserialize, Default)]
@@ -36,10 +30,10 @@ pub struct TapLine {
 
 impl TapLine {
     pub fn new(received: Result<Arc<Sighting>, RecvError>) -> Self {
-        let stamp = |time: DateTime<Utc>| time.to_rfc3339_opts(SecondsFormat::Millis, true);
+        let stamp = |time: SystemTime| format!("{:.3}", jiff::Timestamp::try_from(time).unwrap_or_default());
         match received {
             Ok(sighting) => Self {
-                time: stamp(sighting.time.into()),
+                time: stamp(sighting.time),
                 event: if sighting.sent { "sent" } else { "received" }.into(),
                 kind: Some(sighting.kind),
                 plain_bytes: Some(sighting.plain_bytes),
@@ -54,29 +48,8 @@ impl TapLine {
             Err(error) => {
                 let count = if let RecvError::Lagged(count) = error { count } else { 0 };
                 let note = Some(format!("{count} frames came too quickly to show"));
-                Self { time: stamp(Utc::now()), event: "dropped".into(), note, ..Self::default() }
+                Self { time: stamp(SystemTime::now()), event: "dropped".into(), note, ..Self::default() }
             }
         }
     }
-}
-
-/// Writes a line for each frame until the caller leaves. The first line is `{}`, once nothing can be missed.
-pub async fn stream(mut caller: Caller, context: &Context) {
-    let mut sightings = context.monitor.tap();
-    let stream = async {
-        caller.write_all(b"{}\n").await.ok()?;
-        loop {
-            let first = tokio::select! {
-                first = sightings.recv() => first,
-                () = caller.hung_up() => return None::<()>,
-            };
-            let mut lines = serde_json::to_string(&TapLine::new(first)).ok()? + "\n";
-            for _ in 1..LINES_PER_BURST.min(1 + sightings.len()) {
-                lines += &(serde_json::to_string(&TapLine::new(sightings.recv().await)).ok()? + "\n");
-            }
-            caller.write_all(lines.as_bytes()).await.ok()?;
-            tokio::time::sleep(PAUSE).await;
-        }
-    };
-    context.shutdown.run_until_cancelled(stream).await;
 }

@@ -1,15 +1,16 @@
 //! The pipe as a Unix socket.
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{anyhow, ensure};
+use meshdog_core::lines;
+use meshdog_core::unix_socket::{self, InUse, SocketFile};
 use meshdog_core::{Result, files};
 use rustix::buffer::spare_capacity;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
-use std::fs::{self, File, Permissions};
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
@@ -19,7 +20,7 @@ pub async fn connect(path: &Path) -> io::Result<tokio::net::UnixStream> {
 
 pub struct Listener {
     socket: AsyncFd<UnixListener>,
-    path: PathBuf,
+    _file: SocketFile,
     /// Settles a race between two watchdogs that both find a stale socket.
     _lock: File,
 }
@@ -29,33 +30,17 @@ impl Listener {
         const TAKEN: &str = "a watchdog is already running there; stop it, or set pipe.path";
         let lock = files::create_private(&path.with_added_extension("lock"))?;
         ensure!(lock.try_lock().is_ok(), TAKEN);
-        match fs::symlink_metadata(path) {
-            Ok(found) if !found.file_type().is_socket() => {
-                bail!("something that is not a socket is in the way")
-            }
-            Ok(_) if UnixStream::connect(path).is_ok() => bail!(TAKEN),
-            Ok(_) => fs::remove_file(path).context("cannot remove the stale socket")?,
-            Err(_) => {}
-        }
-        // Nobody can connect before `listen`, so there is no moment at which it is open to others.
-        let socket = tokio::net::UnixSocket::new_stream()?;
-        socket.bind(path)?;
-        fs::set_permissions(path, Permissions::from_mode(0o600))?;
-        let socket = socket.listen(4096)?.into_std()?;
+        let (socket, file) =
+            unix_socket::bind(path).map_err(|error| if error.is::<InUse>() { anyhow!(TAKEN) } else { error })?;
+        let socket = socket.into_std()?;
         // SAFETY: the listener owns its descriptor, and is never replaced inside the `AsyncFd`.
         let socket = unsafe { AsyncFd::register_with_interest(socket, Interest::READABLE) }.map_err(io::Error::from)?;
-        Ok(Self { socket, path: path.into(), _lock: lock })
+        Ok(Self { socket, _file: file, _lock: lock })
     }
 
     pub async fn accept(&mut self) -> io::Result<Caller> {
         let (socket, _) = self.socket.async_io(Interest::READABLE, UnixListener::accept).await?;
         Ok(Caller { watched: None, socket })
-    }
-}
-
-impl Drop for Listener {
-    fn drop(&mut self) {
-        fs::remove_file(&self.path).ok();
     }
 }
 
@@ -66,14 +51,13 @@ pub struct Caller {
     socket: UnixStream,
 }
 
-impl Caller {
-    /// Appends to `buffer`, within its capacity. Zero bytes means that the caller has no more to write.
-    pub async fn read(&mut self, buffer: &mut Vec<u8>) -> io::Result<usize> {
+impl lines::Caller for Caller {
+    async fn read(&mut self, buffer: &mut Vec<u8>) -> io::Result<usize> {
         self.attempt(Interest::READABLE, |socket| Ok(recv(socket, spare_capacity(buffer), RecvFlags::DONTWAIT)?.0))
             .await
     }
 
-    pub async fn write_all(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+    async fn write_all(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
             let sent = self.attempt(Interest::WRITABLE, |socket| Ok(send(socket, bytes, SendFlags::DONTWAIT)?)).await?;
             bytes = &bytes[sent..];
@@ -81,8 +65,8 @@ impl Caller {
         Ok(())
     }
 
-    /// Returns once nobody could read an answer. Closing only the writing side is not that.
-    pub async fn hung_up(&mut self) {
+    /// Closing only the writing side is not hanging up.
+    async fn hung_up(&mut self) {
         if let Ok(watched) = watch(&mut self.watched, &self.socket) {
             while let Ok(mut event) = watched.writable().await {
                 if event.ready().is_write_closed() {
@@ -93,7 +77,9 @@ impl Caller {
         }
         std::future::pending().await
     }
+}
 
+impl Caller {
     async fn attempt<T>(
         &mut self,
         interest: Interest,

@@ -2,6 +2,7 @@
 
 use anyhow::{bail, ensure};
 use meshdog_core::Result;
+use meshdog_core::lines::StreamCaller;
 use std::ffi::c_void;
 use std::io;
 use std::os::windows::ffi::OsStrExt;
@@ -9,7 +10,6 @@ use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 use std::time::Duration;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::windows::named_pipe::{ClientOptions, NamedPipeClient, NamedPipeServer, ServerOptions};
 use tokio::time::{Instant, sleep};
 use windows_sys::Win32::Foundation::{ERROR_ACCESS_DENIED, ERROR_PIPE_BUSY, ERROR_SEM_TIMEOUT, LocalFree};
@@ -66,30 +66,12 @@ impl Listener {
         }
     }
 
-    pub async fn accept(&mut self) -> io::Result<Caller> {
+    /// Dropping a caller closes its instance without disconnecting it, so it can still read what was written.
+    pub async fn accept(&mut self) -> io::Result<StreamCaller<NamedPipeServer>> {
         let connected = self.next.connect().await;
         // An instance that failed is replaced too, or it would fail for ever.
         let instance = std::mem::replace(&mut self.next, create(&self.path, &self.security, false)?);
-        connected.map(|()| Caller(instance))
-    }
-}
-
-/// Dropping it closes the instance without disconnecting it, so the caller can still read what was written.
-pub struct Caller(NamedPipeServer);
-
-impl Caller {
-    /// Appends to `buffer`, within its capacity. Zero bytes means that the caller has no more to write.
-    pub async fn read(&mut self, buffer: &mut Vec<u8>) -> io::Result<usize> {
-        self.0.read_buf(buffer).await
-    }
-
-    pub async fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.0.write_all(bytes).await
-    }
-
-    /// A named pipe cannot be half closed, so the end of its input is the caller leaving.
-    pub async fn hung_up(&mut self) {
-        while let Ok(1..) = self.0.read(&mut [0; 256]).await {}
+        connected.map(|()| StreamCaller(instance))
     }
 }
 

@@ -44,6 +44,7 @@ fn assert_documented(table: &str, settings: &Value) {
             Value::Object(inner) if !inner.is_empty() || table == "plugins" => {
                 assert_documented(format!("{table}.{key}").trim_start_matches('.'), value);
             }
+            _ if COMMENTED.contains(&format!("\n# [[{key}]]\n")) => {}
             _ => assert!(
                 lines.iter().any(|line| line.trim_start_matches("# ").starts_with(&format!("{key} = "))),
                 "{table}.{key}"

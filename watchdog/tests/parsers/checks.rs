@@ -140,9 +140,9 @@ fn command_line(input: &[u8]) {
 }
 
 fn game_log(input: &[u8]) {
-    use meshdog_vrchat::log::{Judge, Line};
-    let (text, mut judge, now) = (String::from_utf8_lossy(input), Judge::default(), std::time::Instant::now());
-    for verdict in text.lines().filter_map(Line::parse).filter_map(|line| judge.see(line, now.into())) {
-        assert!(text.contains(&verdict.url));
+    use meshdog_vrchat::log::{Line, LoadTracker};
+    let (text, mut loads, now) = (String::from_utf8_lossy(input), LoadTracker::default(), std::time::Instant::now());
+    for report in text.lines().filter_map(Line::parse).filter_map(|line| loads.see(line, now.into())) {
+        assert!(text.contains(&report.url));
     }
 }

@@ -122,9 +122,9 @@ async fn an_answer_is_kept_for_as_long_as_it_will_play() {
     let (mut node, cache) = (net.script("a").await, lifetimes.clone());
     let register = |registry: &mut Registry| registry.cache("spy", "", move |_: NoOptions, _| Ok(cache.clone()));
     let (dog, mut peer) = (net.watchdog_with("cache.resolves = 'spy'", register).await, node.greet(json!({})).await);
-    let east = chrono::FixedOffset::east_opt(2 * 3600).unwrap();
+    let east = jiff::tz::TimeZone::fixed(jiff::tz::offset(2));
     let after = |seconds: u64| {
-        (chrono::Utc::now() + ms(seconds * 1000)).with_timezone(&east).format("%FT%T.1234567%:z").to_string()
+        (jiff::Timestamp::now() + ms(seconds * 1000)).to_zoned(east.clone()).strftime("%FT%T.1234567%:z").to_string()
     };
     for (answer, minutes) in [
         (json!({}), Some(5)),

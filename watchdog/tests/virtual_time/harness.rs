@@ -29,7 +29,7 @@ static STATE_DIR: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 pub fn setup(toml: &str, register: impl FnOnce(&mut Registry)) -> Setup {
-    let base = "companions = []\ncache = { resolves = 'memory', welcomes = 'memory' }\nnode.engines = ['test']";
+    let base = "companions = []\ncache = { resolves = 'memory', welcomes = 'memory' }\nnode = { engines = 'test', gateway = 'none' }";
     let settings = Settings::default().with_toml(base).unwrap().with_toml(toml).unwrap();
     Setup::new(settings.with_flag("state_dir", &*STATE_DIR).with_flag("data_dir", &*STATE_DIR), register).unwrap()
 }

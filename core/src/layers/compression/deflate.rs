@@ -1,8 +1,8 @@
 //! Compressing, on contexts that links borrow.
 
-use super::{Direction, TAIL};
-use crate::lock;
+use super::terms::{Direction, TAIL};
 use crate::protocol::MAX_MESSAGE_BYTES;
+use crate::sync::lock;
 use anyhow::Result;
 use flate2::{Compress, Compression, FlushCompress};
 use std::collections::VecDeque;
@@ -67,7 +67,8 @@ impl Deflater {
         if context.total_in() > 0 && (owner != self.owner || self.terms.resets) {
             context.reset();
         }
-        let (start, mut packed) = (context.total_in(), Vec::new());
+        let start = context.total_in();
+        let mut packed = Vec::new();
         while packed.len() == packed.capacity() {
             packed.reserve(plain.len() + 64);
             context.compress_vec(&plain[(context.total_in() - start) as usize..], &mut packed, FlushCompress::Sync)?;

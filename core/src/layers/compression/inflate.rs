@@ -1,8 +1,8 @@
 //! Decompressing, with a cap.
 
-use super::{Direction, TAIL};
-use crate::BadFrame;
+use super::terms::{Direction, TAIL};
 use crate::protocol::MAX_MESSAGE_BYTES;
+use crate::transport::BadFrame;
 use anyhow::{Context, Result, ensure};
 use flate2::{Decompress, FlushDecompress, Status};
 use std::cell::RefCell;

@@ -4,9 +4,11 @@ mod deflate;
 mod inflate;
 mod terms;
 
-use super::FrameFilter;
-use crate::{Connection, Frame, FrameKind, Result, Role, Upgrade, Upgrader};
-use anyhow::{Context, ensure};
+use crate::filter::FrameFilter;
+use crate::protocol::Role;
+use crate::transport::{Connection, Frame, FrameKind};
+use crate::upgrade::{Upgrade, Upgrader};
+use anyhow::{Context, Result, ensure};
 use deflate::{Deflater, Pool};
 use http::HeaderValue;
 use http::header::SEC_WEBSOCKET_EXTENSIONS;
@@ -98,9 +100,6 @@ impl FrameFilter for Compressed {
         Ok(Frame::new(frame.kind, payload))
     }
 }
-
-/// The end of the empty block that a sync flush writes, which RFC 7692 leaves off the wire.
-const TAIL: [u8; 4] = [0, 0, 0xff, 0xff];
 
 #[cfg(test)]
 mod tests;

@@ -4,6 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 use http::HeaderMap;
 use http::header::SEC_WEBSOCKET_EXTENSIONS;
 
+/// The end of the empty block that a sync flush writes, which RFC 7692 leaves off the wire.
+pub const TAIL: [u8; 4] = [0, 0, 0xff, 0xff];
+
 const NAME: &str = "permessage-deflate";
 pub const OFFER: &str = "permessage-deflate; client_max_window_bits";
 
@@ -45,7 +48,8 @@ impl Terms {
     }
 
     fn read<'a>(parameters: impl Iterator<Item = &'a str>, is_offer: bool) -> Result<Self> {
-        let (mut terms, mut seen) = (Self::default(), Vec::new());
+        let mut terms = Self::default();
+        let mut seen = Vec::new();
         for parameter in parameters {
             let (name, value) = match parameter.split_once('=') {
                 Some((name, value)) => (name.trim_end(), Some(value.trim_start())),

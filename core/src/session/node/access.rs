@@ -1,8 +1,8 @@
 //! Who may connect, and who they are.
 
-use crate::config::Secret;
-use crate::{Endpoint, Refused, Result};
-use anyhow::ensure;
+use crate::config::{Endpoint, Secret};
+use crate::transport::Refused;
+use anyhow::{Result, ensure};
 use http::header::{AUTHORIZATION, FORWARDED, ORIGIN};
 use http::{HeaderMap, StatusCode};
 use ipnet::IpNet;
@@ -21,12 +21,22 @@ pub struct Access {
     trusted_proxies: Vec<IpNet>,
 }
 
+/// The digest of the token that a watchdog brought, if it brought one.
+pub(super) struct Token(Option<[u8; 32]>);
+
+impl Token {
+    pub fn offered(offer: &HeaderMap) -> Self {
+        let credentials =
+            offer.get(AUTHORIZATION).and_then(|value| str::from_utf8(value.as_bytes()).ok()?.split_once(' '));
+        Self(credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, it)| digest(it.trim())))
+    }
+}
+
 impl Access {
     /// Each of `tokens` may hold several, one a line, among blank lines and `#` comments.
     /// An `open` node may listen on a public address without any.
     pub fn new(tokens: &[Secret], is_open: bool, trusted_proxies: Vec<IpNet>) -> Result<Self> {
-        let lines = tokens.iter().flat_map(|secret| secret.expose().lines()).map(str::trim);
-        let digests: Vec<_> = lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(digest).collect();
+        let digests: Vec<_> = tokens.iter().flat_map(Secret::lines).map(digest).collect();
         ensure!(tokens.is_empty() || !digests.is_empty(), "there is no token among the comments");
         ensure!(tokens.is_empty() || !is_open, "a node cannot both need tokens and be open; remove one of the two");
         Ok(Self { tokens: digests, is_open, trusted_proxies })
@@ -45,18 +55,18 @@ impl Access {
         if offer.contains_key(ORIGIN) {
             return Err(Refused { status: StatusCode::FORBIDDEN, reason: "web pages may not use this node".into() });
         }
-        let credentials =
-            offer.get(AUTHORIZATION).and_then(|value| str::from_utf8(value.as_bytes()).ok()?.split_once(' '));
-        let token =
-            credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-        let given = digest(token.unwrap_or_default());
-        let is_known = self.tokens.iter().fold(Choice::from(0), |found, known| found | known.ct_eq(&given));
-        if self.tokens.is_empty() || is_known.into() {
+        let token = Token::offered(offer);
+        if self.knows(&token) {
             return Ok(());
         }
         let reason =
-            if token.is_some() { "the token is not known here" } else { "it needs a token, in upstream.tokens" };
+            if token.0.is_some() { "the token is not known here" } else { "it needs a token, in upstream.tokens" };
         Err(Refused { status: StatusCode::UNAUTHORIZED, reason: reason.into() })
+    }
+
+    pub(super) fn knows(&self, token: &Token) -> bool {
+        let is_known = |given| self.tokens.iter().fold(Choice::from(0), |found, known| found | known.ct_eq(given));
+        self.tokens.is_empty() || token.0.as_ref().is_some_and(|given| is_known(given).into())
     }
 
     pub(super) fn is_proxy(&self, peer: Option<SocketAddr>) -> bool {
@@ -67,11 +77,15 @@ impl Access {
     ///
     /// On a node that serves others, a loopback peer may be a proxy that says nothing, so it is not taken as sure.
     pub(super) fn address(&self, peer: Option<SocketAddr>, offer: &HeaderMap) -> Option<IpAddr> {
-        let mut address = peer?.ip().to_canonical();
+        let peer = peer?;
         let is_forwarded = offer.contains_key(FORWARDED_FOR) || offer.contains_key(FORWARDED);
-        if address.is_loopback() && !is_forwarded && !self.is_open && self.tokens.is_empty() {
-            return None;
-        }
+        let is_local = peer.ip().to_canonical().is_loopback() && !is_forwarded;
+        (!is_local || self.is_open || !self.tokens.is_empty()).then(|| self.forwarded_address(peer, offer))
+    }
+
+    /// The address of whoever sent `offer`, as trusted proxies report it.
+    pub(crate) fn forwarded_address(&self, peer: SocketAddr, offer: &HeaderMap) -> IpAddr {
+        let mut address = peer.ip().to_canonical();
         // Each proxy appends the address that it saw. Whatever stands before the first stranger is that stranger's word.
         let lines = offer.get_all(FORWARDED_FOR).iter().rev();
         for hop in lines.flat_map(|line| line.as_bytes().rsplit(|&byte| byte == b',')) {
@@ -80,7 +94,7 @@ impl Access {
                 None => break,
             }
         }
-        Some(address)
+        address
     }
 
     fn trusts(&self, address: IpAddr) -> bool {

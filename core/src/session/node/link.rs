@@ -1,153 +1,174 @@
 //! Serving one welcomed watchdog.
 
-use super::Node;
 use super::clients::Limited;
-use super::handshake::Guest;
-use super::job::Fields;
+use super::handshake::Welcomed;
+use super::state::{Shared, State};
+use crate::fields::{ID, error, limited};
+use crate::message::{BadField, MAX_FIELD_BYTES, Message};
 use crate::protocol::{action, reason};
-use crate::session::wire::Event;
-use crate::video::bound_address;
-use crate::{Answer, Message, Request, Result};
-use anyhow::bail;
+use crate::request::{Answer, Origin, Request};
+use crate::session::wire::{Event, Sent};
+use anyhow::{Result, bail, ensure};
 use futures_util::future::{AbortHandle, BoxFuture, abortable};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::pin::pin;
+use std::sync::Arc;
 use tokio::time::{Instant, sleep_until};
 
+const MAX_ID_BYTES: usize = 256;
+
 struct Link<'a> {
-    node: &'a Node,
-    guest: Guest,
-    /// Each gives its serial and, unless it was cancelled, its answer.
+    node: &'a Shared,
+    state: Arc<State>,
+    peer: Welcomed,
+    origin: Arc<Origin>,
+    /// Each gives its serial and, unless it was cancelled or is a notice, its answer.
     work: FuturesUnordered<BoxFuture<'static, (u64, Option<Result<Answer>>)>>,
-    running: BTreeMap<u64, Running>,
+    running: BTreeMap<u64, (Request, AbortHandle)>,
     next_serial: u64,
 }
 
-struct Running {
-    request: Request,
-    version: u32,
-    abort: AbortHandle,
-}
-
-pub async fn run(node: &Node, guest: Guest) {
-    let mut link = Link { node, guest, work: FuturesUnordered::new(), running: BTreeMap::new(), next_serial: 0 };
+pub async fn run(node: &Shared, state: Arc<State>, peer: Welcomed) {
+    let origin = Arc::new(Origin { address: peer.admission.address, outbox: peer.wire.outbox() });
+    let mut link =
+        Link { node, state, peer, origin, work: FuturesUnordered::new(), running: BTreeMap::new(), next_serial: 0 };
     if let Err(error) = link.serve().await {
-        node.clients.complain(format_args!("a link ended: {error:#}"));
+        link.state.clients.complain(format_args!("a link ended: {error:#}"));
     }
     drop(link.work);
-    Box::pin(link.guest.wire.close()).await;
+    Box::pin(link.peer.wire.close()).await;
 }
 
 impl Link<'_> {
     async fn serve(&mut self) -> Result<()> {
-        if let Some(early) = self.guest.early.take() {
+        if let Some(early) = self.peer.early.take() {
             self.receive(early)?;
         }
-        let idle = self.node.parts.limits.idle.0;
         let mut last_heard = Instant::now();
-        let mut idle_timer = pin!(sleep_until(last_heard + idle));
+        let mut idle_timer = pin!(sleep_until(last_heard + self.state.parts.limits.idle.0));
         // A token of its own, so that links do not contend for one lock each time that they wake.
-        let mut stopping = pin!(self.node.parts.context.shutdown.child_token().cancelled_owned());
+        let mut state_ended = pin!(self.state.ended.child_token().cancelled_owned());
         // While draining, what began before this serial is finished. Later requests are served meanwhile, and
-        // the watchdog sends those that are cut short to the next node.
+        // the watchdog sends those that are cut short again.
         let mut drain_below = None;
         while drain_below.is_none_or(|end| self.running.range(..end).next().is_some()) {
             tokio::select! {
                 biased;
                 Some((serial, answer)) = self.work.next(), if !self.running.is_empty() => self.finish(serial, answer)?,
-                () = &mut stopping, if drain_below.is_none() => drain_below = Some(self.next_serial),
-                event = self.guest.wire.next() => {
+                () = &mut state_ended, if drain_below.is_none() => {
+                    drain_below = (!self.follow_reload()?).then_some(self.next_serial);
+                    state_ended.set(self.state.ended.child_token().cancelled_owned());
+                }
+                event = self.peer.wire.next() => {
                     last_heard = Instant::now();
-                    if let Event::Message(message) = event? {
-                        self.receive(message)?;
+                    if let Event::Frame(bytes, message) = event? {
+                        let is_request = message.map_or(Ok(false), |message| self.receive(message))?;
+                        self.peer.admission.count_frame(bytes, is_request)?;
                     }
                 }
                 () = &mut idle_timer => {
-                    if last_heard + idle <= Instant::now() {
-                        bail!("the client is silent, or does not read");
-                    }
-                    idle_timer.as_mut().reset(last_heard + idle);
+                    let due = last_heard + self.state.parts.limits.idle.0;
+                    ensure!(Instant::now() < due, "the client is silent, or does not read");
+                    idle_timer.as_mut().reset(due);
                 }
             }
-            for id in self.guest.wire.take_cancelled() {
-                let named =
-                    self.running.values().filter(|running| running.request.message().id().is_some_and(|own| own == id));
-                named.for_each(|running| running.abort.abort());
+            for id in self.peer.wire.hooks.take_cancelled() {
+                let named = self.running.values().filter(|(request, _)| ID.text(request.message()) == id);
+                named.for_each(|(_, abort)| abort.abort());
             }
         }
         Ok(())
     }
 
-    fn receive(&mut self, message: Message) -> Result<()> {
-        if message.action() != action::RESOLVE {
-            self.guest
-                .wire
-                .complain(format_args!("dropped `{}`, which is unknown or not expected now", message.action()));
-            return Ok(());
+    /// Takes on the node's new state. Returns whether the link can stay as it was agreed.
+    fn follow_reload(&mut self) -> Result<bool> {
+        let state = self.node.state.get();
+        if !state.parts.access.knows(&self.peer.token) {
+            bail!("its token is no longer known");
         }
-        let version = match Fields::read(&message) {
-            Ok(fields) => fields.version,
-            Err(bad) => return self.refuse(bad.protocol_error(&message)),
+        let is_stopping = self.node.dispatcher.context().shutdown.is_cancelled();
+        let stays = !is_stopping && state.parts.handshake_digest == self.state.parts.handshake_digest;
+        if stays && !Arc::ptr_eq(&state.clients, &self.state.clients) {
+            let Ok(admission) = state.clients.connect(self.origin.address) else { return Ok(false) };
+            self.peer.admission = admission;
+        }
+        self.state = state;
+        Ok(stays)
+    }
+
+    /// Returns whether `message` was taken as a request, and so counted against the limits on those.
+    fn receive(&mut self, message: Message) -> Result<bool> {
+        let Some(entry) = self.node.dispatcher.find(&message) else {
+            let action = message.action();
+            self.peer.wire.complain(format_args!("dropped `{action}`, which is unknown or not expected now"));
+            return Ok(false);
         };
-        let place = match self.node.clients.begin_request(&self.guest.origin.client, message.as_json().len()) {
-            Ok(place) => place,
-            Err(limited) => return self.refuse(rate_limited(&message, &limited)),
+        let bad_id = match ID.get(&message) {
+            Some(id) => (id.len() > MAX_ID_BYTES).then(|| ID.oversize()),
+            None => Some(ID.invalid()),
+        };
+        if let Some(bad) = bad_id {
+            return self.turn_away(protocol_error(bad), &message).map(|()| false);
+        }
+        let (cost, bytes) = (entry.action.cost(&message), message.as_json().len());
+        let permit = match self.state.clients.begin_request(&self.peer.admission, cost, bytes) {
+            Ok(permit) => permit,
+            Err(limited) => return self.turn_away(rate_limited(entry.name, &limited), &message).map(|()| false),
         };
         // Not the caller's own deadline: later callers may share the trip, and the watchdog knows when all have left.
         let mut request = Request::waiting(message, Request::LONGEST_WAIT);
-        request.origin = Some(self.guest.origin.clone());
+        request.origin = Some(self.origin.clone());
         let serial = self.next_serial;
-        let (work, abort) = abortable(self.node.resolver.handle(request.clone()));
+        let is_notice = entry.is_notice();
+        let dispatcher = self.node.dispatcher.clone();
+        let served = request.clone();
+        let (work, abort) = abortable(async move { entry.serve(served, &dispatcher).await });
         self.next_serial += 1;
-        self.running.insert(serial, Running { request, version, abort });
+        self.running.insert(serial, (request, abort));
         self.work.push(Box::pin(work.map(move |answer| {
-            drop(place);
-            (serial, answer.ok())
+            drop(permit);
+            (serial, answer.ok().filter(|_| !is_notice))
         })));
-        Ok(())
-    }
-
-    fn refuse(&mut self, control: Message) -> Result<()> {
-        self.node.parts.context.monitor.turned_away();
-        self.guest.wire.send(control)
+        Ok(true)
     }
 
     fn finish(&mut self, serial: u64, answer: Option<Result<Answer>>) -> Result<()> {
-        let (Some(running), Some(answer)) = (self.running.remove(&serial), answer) else {
+        let (Some((request, _)), Some(answer)) = (self.running.remove(&serial), answer) else {
             return Ok(());
         };
-        let mut answer = Answer::or_internal_error(answer);
-        if answer.is_resolved() && !plays_from(&answer.message, self.guest.origin.address) {
-            answer.message = Message::refusal(
-                reason::ADDRESS_BOUND,
-                "This site's streams play only from the address that resolved them.",
-            );
+        if let Some(&bad) = answer.as_ref().err().and_then(|error| error.downcast_ref()) {
+            return self.turn_away(protocol_error(bad), request.message());
         }
-        self.node.parts.context.monitor.answered(&answer, running.request.received.elapsed());
-        if running.version < 2 && answer.is_resolved() {
-            answer.message.retain(|name| matches!(name, "action" | "url" | "engine" | "config"));
+        self.peer.wire.send_outbox()?;
+        if self.reply(Answer::or_internal_error(answer).message, request.message())? == Sent::TooLarge {
+            self.reply(Message::refusal(reason::INTERNAL_ERROR, "The answer is over 4 MiB."), request.message())?;
         }
-        answer.message.copy_from(running.request.message(), "id");
-        self.guest.wire.send_outbox()?;
-        self.guest.wire.send(answer.message)
+        Ok(())
+    }
+
+    fn turn_away(&mut self, control: Message, request: &Message) -> Result<()> {
+        self.node.monitor.turned_away();
+        self.reply(control, request).map(drop)
+    }
+
+    fn reply(&mut self, mut reply: Message, request: &Message) -> Result<Sent> {
+        if request.raw(ID.name).is_some_and(|id| id.len() <= MAX_FIELD_BYTES) {
+            reply.copy_from(request, ID.name);
+        }
+        self.peer.wire.send(reply)
     }
 }
 
-fn rate_limited(request: &Message, limited: &Limited) -> Message {
-    let mut message = Message::new(action::RATE_LIMITED)
-        .with_str("meshAction", action::RESOLVE)
-        .with("limit", limited.limit)
-        .with("windowSeconds", 60)
-        .with("retryAfterSeconds", limited.retry_after.as_secs_f64().ceil() as u64);
-    message.copy_from(request, "id");
-    message
+fn protocol_error(bad: BadField) -> Message {
+    Message::new(action::PROTOCOL_ERROR).and(error::REASON, bad.reason).and(error::FIELD, bad.field)
 }
 
-/// `client` is `None` on the node's own machine, from which everything that the node resolved plays.
-fn plays_from(resolved: &Message, client: Option<IpAddr>) -> bool {
-    let (Some(client), Some(url)) = (client, resolved.str("url")) else { return true };
-    bound_address(&url).is_none_or(|bound| bound.to_canonical() == client)
+fn rate_limited(action: &str, limited: &Limited) -> Message {
+    Message::new(action::RATE_LIMITED)
+        .and(limited::MESH_ACTION, action)
+        .and(limited::LIMIT, &limited.limit)
+        .and(limited::WINDOW_SECONDS, &60)
+        .and(limited::RETRY_AFTER_SECONDS, &(limited.retry_after.as_secs_f64().ceil() as u64).into())
 }

@@ -1,19 +1,24 @@
 //! The task that owns a watchdog's link once it has been welcomed.
 
 use super::handshake::Greeted;
-use super::liveness::{Liveness, Verdict};
-use super::requests::{Command, OpenSession, Shared, Table, rate_limited};
+use super::in_flight::InFlightRequests;
+use super::liveness::{Health, Liveness};
+use super::requests::{Command, OpenSession, Shared, rate_limited};
+use crate::codec::CodecFault;
+use crate::fields::{ID, error, limited, log};
+use crate::message::Message;
 use crate::protocol::{action, reason};
 use crate::session::wire::{Event, UnexpectedBinary};
-use crate::{CodecFault, Message, Result, lock};
-use anyhow::bail;
+use crate::sync::lock;
+use crate::throttle::Throttle;
+use anyhow::{Result, bail};
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
-use tracing::{debug, info};
+use tracing::{debug, info, warn};
 
 const QUEUED_COMMANDS: usize = 256;
 
@@ -22,6 +27,7 @@ struct Driver {
     shared: Arc<Shared>,
     inbox: Inbox,
     liveness: Liveness,
+    warnings: Throttle,
 }
 
 /// Tells every caller that the link is gone when it is dropped, even by a plugin's panic.
@@ -33,7 +39,7 @@ struct Inbox {
 impl Drop for Inbox {
     fn drop(&mut self) {
         self.commands.close();
-        lock(&self.shared.table).take_all().for_each(drop);
+        lock(&self.shared.in_flight).take_all(|_| true);
     }
 }
 
@@ -44,14 +50,13 @@ pub fn spawn(link: Greeted) -> OpenSession {
         peer: link.peer.clone(),
         info: Arc::new(link.info.clone().into()),
         outbox: link.wire.outbox(),
-        policy: context.policy(),
         opened: Instant::now(),
         has_answered: false.into(),
-        table: Table::new().into(),
+        in_flight: InFlightRequests::new().into(),
     });
     let liveness = Liveness::new(link.upstream.heartbeat, Instant::now());
     let inbox = Inbox { commands, shared: shared.clone() };
-    context.tasks.spawn(Driver { link, shared: shared.clone(), inbox, liveness }.run());
+    context.tasks.spawn(Driver { link, shared: shared.clone(), inbox, liveness, warnings: Throttle::default() }.run());
     OpenSession { shared, commands: sender }
 }
 
@@ -62,9 +67,9 @@ impl Driver {
         if let Some(Err(error)) = shutdown.run_until_cancelled(self.drive()).await
             && !shutdown.is_cancelled()
         {
-            let mut memory = lock(&self.link.peer.memory);
-            memory.json_only |= error.is::<UnexpectedBinary>();
-            memory.broken_formats.extend(error.is::<CodecFault>().then(|| self.link.info.format.clone()));
+            let mut history = lock(&self.link.peer.history);
+            history.json_only |= error.is::<UnexpectedBinary>();
+            history.broken_formats.extend(error.is::<CodecFault>().then(|| self.link.info.format.clone()));
             info!("lost the link to {} ({error:#})", self.link.info.url);
         }
         drop(self.inbox);
@@ -85,7 +90,7 @@ impl Driver {
                             timer.as_mut().reset(self.liveness.due(true));
                         }
                     }
-                    Some(Command::Abandon(id)) => self.link.wire.abandoned(&id),
+                    Some(Command::Abandon(id)) => self.link.wire.hooks.abandoned(&id),
                     None => return Ok(()),
                 },
                 event = self.link.wire.next() => {
@@ -93,16 +98,16 @@ impl Driver {
                     if !matches!(event, Event::Drained) && self.liveness.heard(Instant::now()) {
                         timer.as_mut().reset(Instant::now());
                     }
-                    if let Event::Message(message) = event {
+                    if let Event::Frame(_, Some(message)) = event {
                         self.receive(message).await?;
                     }
                 }
                 () = &mut timer => {
-                    let a_caller_waits = !lock(&self.shared.table).is_empty();
+                    let a_caller_waits = !lock(&self.shared.in_flight).is_empty();
                     match self.liveness.check(Instant::now(), a_caller_waits) {
-                        Verdict::Alive => {}
-                        Verdict::Ping => self.link.wire.send(Message::new(action::PING))?,
-                        Verdict::Dead => bail!("the node did not answer a ping"),
+                        Health::Alive => {}
+                        Health::Ping => drop(self.link.wire.send(Message::new(action::PING))?),
+                        Health::Dead => bail!("the node did not answer a ping"),
                     }
                     timer.as_mut().reset(self.liveness.due(a_caller_waits));
                 }
@@ -111,51 +116,65 @@ impl Driver {
     }
 
     async fn receive(&mut self, message: Message) -> Result<()> {
-        let id = message.id().unwrap_or_default();
-        let text = |name| message.str(name).unwrap_or_default();
+        let id = ID.text(&message);
         match &*message.action() {
-            action::RESOLVED | action::FALLBACK_NATIVE => {
-                let Some(caller) = lock(&self.shared.table).take(&id) else {
-                    self.link.wire.complain(format_args!("dropped an answer to `{id}`, for which nobody waits"));
-                    return Ok(());
-                };
-                self.shared.has_answered.store(true, Relaxed);
-                caller.send(message).ok();
-            }
-            action::RESOLVE_LOG if lock(&self.shared.table).holds(&id) => {
-                debug!("[node] {}", text("message"))
-            }
+            action::RESOLVE_LOG if lock(&self.shared.in_flight).get(&id).is_some() => self.log(&message),
             action::PROTOCOL_ERROR => {
-                let problem = format!("The node did not accept a message: {} `{}`.", text("reason"), text("field"));
+                let (why, field) = (error::REASON.text(&message), error::FIELD.text(&message));
+                let problem = format!("The node did not accept a message: {why} `{field}`.");
                 self.link.wire.complain(format_args!("{problem}"));
-                if let Some(caller) = lock(&self.shared.table).take(&id) {
-                    caller.send(Message::refusal(reason::PROTOCOL_ERROR, &problem)).ok();
+                if let Some(waiting) = lock(&self.shared.in_flight).take(&id) {
+                    waiting.caller.send(Message::refusal(reason::PROTOCOL_ERROR, &problem)).ok();
                 }
             }
-            action::RATE_LIMITED if text("meshAction") == action::RESOLVE => self.pause(&message),
-            action::RATE_LIMITED => self.link.wire.complain(format_args!("the node limits `{}`", text("meshAction"))),
+            action::RATE_LIMITED => self.pause(&message),
             action::WELCOME if !self.link.is_welcomed => {
                 Box::pin(self.link.accept(message)).await?;
                 *lock(&self.shared.info) = self.link.info.clone();
             }
-            other => self.link.wire.complain(format_args!("dropped `{other}`, which is unknown or not expected now")),
+            other => {
+                let Some(waiting) = lock(&self.shared.in_flight).take_answered(&id, other) else {
+                    self.link.wire.complain(format_args!("dropped `{other}` with the id `{id}`, which nobody awaits"));
+                    return Ok(());
+                };
+                self.shared.has_answered.store(true, Relaxed);
+                waiting.caller.send(message).ok();
+            }
         }
         Ok(())
     }
 
+    fn log(&mut self, line: &Message) {
+        let text = log::MESSAGE.text(line);
+        match log::LEVEL.text(line) == "warning" && self.warnings.allows() {
+            true => warn!("{text}"),
+            false => debug!("[node] {text}"),
+        }
+    }
+
     fn pause(&mut self, limit: &Message) {
-        let seconds = limit.get::<f64>("retryAfterSeconds").unwrap_or_default().clamp(1.0, 60.0);
-        let until = Some(Instant::now() + Duration::from_secs_f64(seconds));
-        let mut memory = lock(&self.link.peer.memory);
-        memory.paused_until = memory.paused_until.max(until);
-        self.link.wire.complain(format_args!("the node asks for a pause of {seconds} s"));
-        let mut table = lock(&self.shared.table);
-        let callers: Vec<_> = match limit.id() {
-            Some(id) => table.take(&id).into_iter().collect(),
-            None => table.take_all().collect(),
+        let action = limited::MESH_ACTION.text(limit);
+        let seconds = limited::RETRY_AFTER_SECONDS.get(limit).and_then(|seconds| seconds.as_f64());
+        let seconds = seconds.unwrap_or_default().clamp(1.0, 60.0);
+        self.link.wire.complain(format_args!("the node asks for a pause of {seconds} s in `{action}`"));
+
+        let mut in_flight = lock(&self.shared.in_flight);
+        let failed = match limit.id() {
+            Some(id) if in_flight.get(&id).is_some_and(|it| it.exchange.action == action) => {
+                Vec::from_iter(in_flight.take(&id))
+            }
+            Some(_) => Vec::new(),
+            None => in_flight.take_all(|exchange| exchange.action == action),
         };
-        for caller in callers {
-            caller.send(rate_limited()).ok();
+        // Only an action of our own is remembered, so that a node cannot fill the table with names.
+        let ours = failed.iter().map(|it| it.exchange.action).chain([action::RESOLVE]).find(|&name| name == action);
+        if let Some(action) = ours {
+            let until = Instant::now() + Duration::from_secs_f64(seconds);
+            let pauses = &mut lock(&self.link.peer.history).pauses;
+            pauses.insert(action, pauses.get(action).map_or(until, |&earlier| until.max(earlier)));
+        }
+        for waiting in failed {
+            waiting.caller.send(rate_limited()).ok();
         }
     }
 }

@@ -1,12 +1,19 @@
 //! From the upgrade to the welcome, for v1 to v3.1.
 
-use super::{Peer, Upstream};
-use crate::monitor::{LinkInfo, milliseconds};
-use crate::protocol::{BASELINE_FORMAT, SUBPROTOCOLS, VERSION, action};
-use crate::registry::Formats;
-use crate::session::wire::Wire;
-use crate::{Message, Result, Role, Upgrade, lock};
-use anyhow::{bail, ensure};
+use super::upstream::{Peer, Upstream};
+use crate::codec::Formats;
+use crate::context::ClientId;
+use crate::fields::hello::{ACCEPT_FORMATS, CLIENT_ID};
+use crate::fields::welcome::{NEGOTIATED_FORMAT, NODE, STORED_AT};
+use crate::fields::{FEATURES, PROTOCOL_VERSION, WELCOME_HASH, names};
+use crate::message::Message;
+use crate::monitor::milliseconds;
+use crate::protocol::{BASELINE_FORMAT, Role, SUBPROTOCOLS, VERSION, action};
+use crate::route::LinkInfo;
+use crate::session::wire::{Event, Wire};
+use crate::sync::lock;
+use crate::upgrade::Upgrade;
+use anyhow::{Result, bail, ensure};
 use http::header::{AUTHORIZATION, SEC_WEBSOCKET_EXTENSIONS, SEC_WEBSOCKET_PROTOCOL};
 use http::{HeaderMap, HeaderValue};
 use std::sync::Arc;
@@ -25,7 +32,7 @@ const WELCOME_LIFETIME: Duration = Duration::from_hours(24 * 365);
 pub struct Renegotiate(String);
 
 /// A link, and what has been agreed on it so far.
-pub struct Greeted {
+pub(super) struct Greeted {
     pub upstream: Arc<Upstream>,
     pub peer: Arc<Peer>,
     pub wire: Wire,
@@ -37,7 +44,7 @@ pub struct Greeted {
     remembered: Option<Message>,
 }
 
-pub async fn greet(upstream: Arc<Upstream>, peer: Arc<Peer>) -> Result<Greeted> {
+pub(super) async fn greet(upstream: Arc<Upstream>, peer: Arc<Peer>) -> Result<Greeted> {
     let mut greeted = upgrade(upstream, peer).await?;
     let upgraded = Instant::now();
     if greeted.info.subprotocol.is_some() {
@@ -79,6 +86,7 @@ async fn upgrade(upstream: Arc<Upstream>, peer: Arc<Peer>) -> Result<Greeted> {
         format: BASELINE_FORMAT.into(),
         welcome_cached: false,
         extensions: Vec::new(),
+        features: Vec::new(),
         upgrade_ms: milliseconds(started.elapsed()),
         round_trip_ms: 0.0,
     };
@@ -98,24 +106,27 @@ async fn upgrade(upstream: Arc<Upstream>, peer: Arc<Peer>) -> Result<Greeted> {
 impl Greeted {
     async fn send_hello(&mut self) -> Result<()> {
         let entry = self.upstream.welcomes.get(&self.info.url.welcome_key()).await;
-        let memory = lock(&self.peer.memory);
+        let history = lock(&self.peer.history);
         let remembered = entry.and_then(|entry| Message::parse(&*entry).ok());
-        self.remembered = remembered.filter(|welcome| welcome.str("welcome_hash").is_some() && !memory.owes_welcome);
+        self.remembered = remembered.filter(|welcome| WELCOME_HASH.get(welcome).is_some() && !history.owes_welcome);
         self.offered = self.upstream.formats.clone();
-        self.offered.retain(|format| !memory.json_only && !memory.broken_formats.contains(&format.name));
-        let names: Vec<_> = self.offered.iter().map(|format| &*format.name).collect();
-
+        self.offered.retain(|format| !history.json_only && !history.broken_formats.contains(&format.name));
+        let mut formats: Vec<_> = self.offered.iter().map(|format| format.name.as_str().into()).collect();
+        if formats.is_empty() {
+            formats.push(BASELINE_FORMAT.into());
+        }
+        // The hash is written even when it is null.
         self.hello = Message::new(action::CLIENT_HELLO)
-            .with("welcome_hash", self.remembered.as_ref().and_then(|welcome| welcome.str("welcome_hash")))
-            .with("client_id", self.upstream.context.get().map(|crate::context::ClientId(id)| id))
-            .with("accept_formats", if names.is_empty() { &[BASELINE_FORMAT] } else { &names[..] });
+            .with(WELCOME_HASH.name, self.remembered.as_ref().and_then(|welcome| WELCOME_HASH.get(welcome)))
+            .and_some(CLIENT_ID, self.upstream.context.get().map(|ClientId(id)| &**id))
+            .and(ACCEPT_FORMATS, &formats);
         self.upstream.dialect.extend_hello(&mut self.hello);
-        self.wire.send(self.hello.clone())
+        self.wire.send(self.hello.clone()).map(drop)
     }
 
     async fn next_welcome(&mut self) -> Result<Message> {
         loop {
-            let message = self.wire.next_message().await?;
+            let Event::Frame(_, Some(message)) = self.wire.next().await? else { continue };
             match &*message.action() {
                 action::WELCOME | action::WELCOME_CACHED => return Ok(message),
                 early => self.wire.complain(format_args!("dropped `{early}`, which came before the welcome")),
@@ -126,7 +137,7 @@ impl Greeted {
     /// Takes on the version, format and features of `welcome`.
     pub async fn accept(&mut self, mut welcome: Message) -> Result<()> {
         self.info.welcome_cached = welcome.action() == action::WELCOME_CACHED;
-        let format_name = welcome.str("negotiated_format").unwrap_or(BASELINE_FORMAT.into()).into_owned();
+        let format_name = NEGOTIATED_FORMAT.get(&welcome).unwrap_or(BASELINE_FORMAT.into()).into_owned();
         if self.info.welcome_cached {
             welcome.fill_from(&self.recall()?);
         } else {
@@ -134,17 +145,18 @@ impl Greeted {
         }
         let format = self.offered.iter().find(|format| format.name == format_name).cloned();
         if format.is_none() && format_name != BASELINE_FORMAT {
-            let was_json_only = std::mem::replace(&mut lock(&self.peer.memory).json_only, true);
+            let was_json_only = std::mem::replace(&mut lock(&self.peer.history).json_only, true);
             return fail(format!("the node chose the format `{format_name}`, which was not offered"), was_json_only);
         }
         self.wire.start(format, &self.upstream.dialect, &self.hello, &welcome)?;
 
         let unstated = if self.info.subprotocol.is_some() { VERSION } else { 2 };
-        self.info.version =
-            welcome.get::<f64>("protocol_version").map_or(unstated, |stated| (stated as u8).clamp(1, VERSION));
-        self.info.node = welcome.str("node").map(Into::into);
+        let stated = PROTOCOL_VERSION.get(&welcome).and_then(|number| number.as_f64());
+        self.info.features = names(FEATURES.get(&welcome));
+        self.info.version = stated.map_or(unstated, |stated| (stated as u8).clamp(1, VERSION));
+        self.info.node = NODE.get(&welcome).map(Into::into);
         self.info.format = format_name;
-        self.info.extensions = self.wire.extension_names();
+        self.info.extensions = self.wire.hooks.names();
         self.is_welcomed = true;
         let LinkInfo { version, format, welcome_cached, extensions, .. } = &self.info;
         debug!("[mesh] welcomed: version={version} format={format} cached={welcome_cached} extensions={extensions:?}");
@@ -153,18 +165,18 @@ impl Greeted {
 
     fn recall(&mut self) -> Result<Message> {
         self.remembered.take().map(Ok).unwrap_or_else(|| {
-            let already_owed = std::mem::replace(&mut lock(&self.peer.memory).owes_welcome, true);
+            let already_owed = std::mem::replace(&mut lock(&self.peer.history).owes_welcome, true);
             fail("the node confirmed a welcome that we do not have".into(), already_owed)
         })
     }
 
     async fn remember(&mut self, welcome: &Message) {
-        lock(&self.peer.memory).owes_welcome = false;
-        if welcome.str("welcome_hash").is_some() {
+        lock(&self.peer.history).owes_welcome = false;
+        if WELCOME_HASH.get(welcome).is_some() {
             let now = SystemTime::now();
-            let mut entry =
-                welcome.clone().with("stored_at", jiff::Timestamp::try_from(now).ok().map(|now| format!("{now:.7}")));
-            entry.retain(|name| !matches!(name, "action" | "negotiated_format"));
+            let stored_at = jiff::Timestamp::try_from(now).ok().map(|now| format!("{now:.7}"));
+            let mut entry = welcome.clone().and_some(STORED_AT, stored_at.as_deref());
+            entry.retain(|name| name != "action" && name != NEGOTIATED_FORMAT.name);
             self.upstream
                 .welcomes
                 .put(&self.info.url.welcome_key(), entry.as_json().into(), now + WELCOME_LIFETIME)

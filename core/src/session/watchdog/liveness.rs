@@ -32,7 +32,7 @@ pub struct Liveness {
     dead_at: Option<Instant>,
 }
 
-pub enum Verdict {
+pub enum Health {
     Alive,
     Ping,
     Dead,
@@ -59,13 +59,13 @@ impl Liveness {
         self.dead_at.unwrap_or(self.last_heard + shorten(self.heartbeat.interval, URGENT_INTERVAL, a_caller_waits))
     }
 
-    pub fn check(&mut self, now: Instant, a_caller_waits: bool) -> Verdict {
+    pub fn check(&mut self, now: Instant, a_caller_waits: bool) -> Health {
         if now < self.due(a_caller_waits) {
-            return Verdict::Alive;
+            return Health::Alive;
         }
         match self.dead_at.replace(now + shorten(self.heartbeat.timeout, URGENT_TIMEOUT, a_caller_waits)) {
-            Some(_) => Verdict::Dead,
-            None => Verdict::Ping,
+            Some(_) => Health::Dead,
+            None => Health::Ping,
         }
     }
 }

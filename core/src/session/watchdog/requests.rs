@@ -1,28 +1,20 @@
-//! The callers' side of a session: the table of requests in flight.
+//! The callers' side of a session.
 
-use super::Peer;
-use crate::monitor::LinkInfo;
-use crate::protocol::{MAX_MESSAGE_BYTES, reason};
-use crate::video::{Policy, Scope};
-use crate::{Answer, Message, Outbox, lock};
-use std::collections::BTreeMap;
+use super::in_flight::{InFlightRequests, Waiting};
+use super::upstream::Peer;
+use crate::extension::Outbox;
+use crate::fields::request::CORRELATION_ID;
+use crate::fields::{ID, PROTOCOL_VERSION};
+use crate::message::Message;
+use crate::protocol::{EXPIRY_FEATURE, MAX_MESSAGE_BYTES, action, reason};
+use crate::request::{Answer, Request};
+use crate::route::{LinkInfo, Scope};
+use crate::sync::lock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
-
-const V2_FIELDS: [&str; 9] = [
-    "protocol_version",
-    "correlation_id",
-    "accept_protocols",
-    "accept_codecs",
-    "max_audio_channels",
-    "vrchat_format_arg",
-    "wrapper_deadline_ms",
-    "prefer_highest",
-    "skip_native_hint",
-];
 
 /// A handle to a watchdog's session with one node.
 #[derive(Clone)]
@@ -32,88 +24,43 @@ pub struct OpenSession {
 }
 
 /// What a caller asks of the task that owns the link.
-pub enum Command {
+pub(super) enum Command {
     Send(Message),
     Abandon(String),
 }
 
 /// What the handles and that task both hold.
-pub struct Shared {
-    pub(super) peer: Arc<Peer>,
+pub(super) struct Shared {
+    pub peer: Arc<Peer>,
     /// A late welcome changes it.
     pub info: Arc<Mutex<LinkInfo>>,
     pub outbox: Outbox,
-    pub policy: Policy,
     pub opened: Instant,
     pub has_answered: AtomicBool,
-    pub table: Mutex<Table>,
-}
-
-/// The requests in flight. An entry leaves when it is answered, when its caller leaves, or with the link.
-pub struct Table {
-    /// The first half of each `id`, so that ids do not repeat between sessions.
-    prefix: String,
-    next_serial: u64,
-    waiting: BTreeMap<u64, oneshot::Sender<Message>>,
-}
-
-impl Table {
-    pub fn new() -> Self {
-        Self { prefix: format!("{:016x}", fastrand::u64(..)), next_serial: 0, waiting: BTreeMap::new() }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.waiting.is_empty()
-    }
-
-    pub fn holds(&self, id: &str) -> bool {
-        self.serial(id).is_some_and(|serial| self.waiting.contains_key(&serial))
-    }
-
-    pub fn take(&mut self, id: &str) -> Option<oneshot::Sender<Message>> {
-        self.waiting.remove(&self.serial(id)?)
-    }
-
-    pub fn take_all(&mut self) -> impl Iterator<Item = oneshot::Sender<Message>> + use<> {
-        std::mem::take(&mut self.waiting).into_values()
-    }
-
-    fn insert(&mut self, answer: oneshot::Sender<Message>) -> String {
-        self.next_serial += 1;
-        self.waiting.insert(self.next_serial, answer);
-        let mut digits = [0; 16];
-        hex::encode_to_slice(self.next_serial.to_be_bytes(), &mut digits).ok();
-        [&self.prefix, str::from_utf8(&digits).unwrap_or_default()].concat()
-    }
-
-    fn serial(&self, id: &str) -> Option<u64> {
-        u64::from_str_radix(id.strip_prefix(&self.prefix).filter(|rest| rest.len() == 16)?, 16).ok()
-    }
+    pub in_flight: Mutex<InFlightRequests>,
 }
 
 impl OpenSession {
     /// Asks the node, under a new `id`. `None` means that the link dropped first.
-    pub async fn resolve(&self, request: &Message) -> Option<Answer> {
-        let message = self.ask(request).await?;
-        let mut answer = Answer { scope: self.scope(), link: Some(self.outbox().clone()), ..message.into() };
-        answer.message.remove("id");
-        if answer.is_resolved()
-            && let Err(fault) = self.shared.policy.check_playable(&answer.message.str("url").unwrap_or_default())
-        {
-            answer.message =
-                Message::refusal(reason::RESOLVED_URL_REJECTED, &format!("The node's URL was not used: {fault}."));
-        }
-        Some(answer)
+    pub async fn ask(&self, request: &Request) -> Option<Answer> {
+        let mut message = self.exchange(request).await?;
+        message.remove(ID.name);
+        Some(Answer { scope: self.scope(), link: Some(self.outbox().clone()), ..message.into() })
     }
 
-    async fn ask(&self, request: &Message) -> Option<Message> {
+    async fn exchange(&self, request: &Request) -> Option<Message> {
+        let exchange = request.exchange;
         let slot = self.commands.reserve().await.ok()?;
-        if lock(&self.shared.peer.memory).paused_until.is_some_and(|until| Instant::now() < until) {
+        if exchange.action != action::RESOLVE && !lock(&self.shared.info).lists(exchange.action) {
+            return Some(Message::refusal(reason::UNSUPPORTED_ACTION, "The node does not serve that action."));
+        }
+        if self.shared.peer.is_paused(exchange.action) {
             return Some(rate_limited());
         }
-        let (sender, answer) = oneshot::channel();
-        let mut in_flight = InFlight { session: self, id: Some(lock(&self.shared.table).insert(sender)) };
-        let attempt = self.attempt(request, in_flight.id.as_deref()?);
+        let (caller, answer) = oneshot::channel();
+        let id = lock(&self.shared.in_flight).insert(Waiting { exchange, caller });
+        let attempt = self.attempt(request, &id);
+        let mut guard = AbandonOnDrop { session: self, id: Some(id) };
         if attempt.as_json().len() > MAX_MESSAGE_BYTES {
             return Some(Message::refusal(reason::INTERNAL_ERROR, "The request is over 4 MiB."));
         }
@@ -122,20 +69,25 @@ impl OpenSession {
         if self.is_closed() {
             return None;
         }
+        if exchange.answers.is_empty() {
+            lock(&self.shared.in_flight).take(&guard.id.take()?);
+            return Some(Message::default());
+        }
         let answer = answer.await.ok();
-        in_flight.id = None;
+        guard.id = None;
         answer
     }
 
-    fn attempt(&self, request: &Message, id: &str) -> Message {
-        let mut attempt = request.with_room().with_str("id", id);
-        let version = lock(&self.shared.info).version;
-        if version >= 2 && V2_FIELDS.iter().any(|field| request.raw(field).is_some()) {
-            if request.raw("protocol_version").is_none() {
-                attempt.set("protocol_version", version);
+    fn attempt(&self, request: &Request, id: &str) -> Message {
+        let asked = request.message();
+        let mut attempt = asked.with_room().and(ID, id);
+        let info = lock(&self.shared.info);
+        if info.version >= 2 && (request.exchange.is_versioned || info.lists(EXPIRY_FEATURE)) {
+            if !PROTOCOL_VERSION.is_in(asked) {
+                PROTOCOL_VERSION.set(&mut attempt, &info.version.into());
             }
-            if let (None, Some(callers_id)) = (request.raw("correlation_id"), request.id()) {
-                attempt.set_str("correlation_id", &callers_id);
+            if let (false, Some(callers_id)) = (CORRELATION_ID.is_in(asked), asked.id()) {
+                CORRELATION_ID.set(&mut attempt, &callers_id);
             }
         }
         attempt
@@ -153,10 +105,10 @@ impl OpenSession {
 
     /// Whose cache entries its answers belong among.
     pub fn scope(&self) -> Scope {
-        self.shared.peer.scope.clone()
+        self.shared.peer.scope
     }
 
-    /// Whether the node has answered a resolve.
+    /// Whether the node has answered a request.
     pub fn has_answered(&self) -> bool {
         self.shared.has_answered.load(Relaxed)
     }
@@ -177,19 +129,19 @@ impl OpenSession {
     }
 }
 
-pub fn rate_limited() -> Message {
+pub(super) fn rate_limited() -> Message {
     Message::refusal(reason::RATE_LIMITED, "The node has asked for a pause.")
 }
 
 /// Takes a request out of the table if its caller leaves before the answer.
-struct InFlight<'a> {
+struct AbandonOnDrop<'a> {
     session: &'a OpenSession,
     id: Option<String>,
 }
 
-impl Drop for InFlight<'_> {
+impl Drop for AbandonOnDrop<'_> {
     fn drop(&mut self) {
-        if let Some(id) = self.id.take().filter(|id| lock(&self.session.shared.table).take(id).is_some()) {
+        if let Some(id) = self.id.take().filter(|id| lock(&self.session.shared.in_flight).take(id).is_some()) {
             // If the queue is full, the node only does some work in vain.
             self.session.commands.try_send(Command::Abandon(id)).ok();
         }

@@ -6,7 +6,8 @@ use super::{processor_time, this_program_as, without_console};
 use futures_util::future::join_all;
 use meshdog::compose::{Setup, WatchdogStack};
 use meshdog::config::Settings;
-use meshdog::{Message, OpenSession};
+use meshdog::session::watchdog::OpenSession;
+use meshdog::{Message, Request};
 use std::time::{Duration, Instant};
 
 const WATCHDOGS: usize = 10_000;
@@ -31,10 +32,10 @@ pub async fn run() {
 
     let videos: Vec<_> = (0..VIDEOS).map(|video| format!("https://video.example/watch?v={video:011}")).collect();
     let videos: Vec<_> =
-        videos.iter().map(|url| (Message::parse(request("a", url)).unwrap(), signed_url(url))).collect();
+        videos.iter().map(|url| (Request::new(Message::parse(request("a", url)).unwrap()), signed_url(url))).collect();
     let resolve = async |session: &OpenSession| {
         let (request, expected) = &videos[fastrand::usize(..VIDEOS)];
-        assert_eq!(session.resolve(request).await.unwrap().message.str("url").unwrap(), *expected);
+        assert_eq!(session.ask(request).await.unwrap().message.str("url").unwrap(), *expected);
     };
     let (before, mut sessions) = (node.memory_kib("VmRSS"), Vec::new());
     while sessions.len() < WATCHDOGS {

@@ -1,13 +1,30 @@
 //! When to dial which URL. It does no I/O: events and the time go in, and the next dial comes out.
 
-use super::ReconnectOptions;
+use crate::config::Span;
+use serde::{Deserialize, Serialize};
 use std::time::Duration;
 use tokio::time::Instant;
 
 /// How long a dial may go without a welcome before the next URL is dialled too.
 const HEAD_START: Duration = Duration::from_secs(1);
 
-pub struct Plan {
+/// The options of [`ReconnectLayer`](super::ReconnectLayer).
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReconnectOptions {
+    /// The longest wait after a first failure, and the least time between dials that callers bring forward.
+    pub min_backoff: Span,
+    /// Where the doubling of that wait stops.
+    pub max_backoff: Span,
+}
+
+impl Default for ReconnectOptions {
+    fn default() -> Self {
+        Self { min_backoff: Span::millis(250), max_backoff: Span::secs(30) }
+    }
+}
+
+pub struct DialSchedule {
     options: ReconnectOptions,
     /// In order of preference.
     candidates: Vec<Candidate>,
@@ -28,7 +45,7 @@ struct Candidate {
 
 /// What to do next.
 #[derive(Debug, PartialEq)]
-pub enum Step {
+pub enum Next {
     Dial(usize),
     WaitUntil(Instant),
     Wait,
@@ -41,13 +58,13 @@ impl Candidate {
     }
 }
 
-impl Plan {
+impl DialSchedule {
     pub fn new(urls: usize, options: ReconnectOptions, now: Instant) -> Self {
         let fresh = Candidate { is_dialling: false, last_dial: now, failures: 0, retry_at: now, failed_dial: None };
         Self { options, candidates: vec![fresh; urls], current: None }
     }
 
-    pub fn next(&mut self, now: Instant, a_caller_waits: bool) -> Step {
+    pub fn next(&mut self, now: Instant, a_caller_waits: bool) -> Next {
         let is_urgent = a_caller_waits && self.current.is_none();
         // While a URL with a clean record is left, hurrying one that flaps would only use up the resends.
         let hurry_troubled = is_urgent && !self.candidates.iter().any(|candidate| candidate.is_promising(now));
@@ -62,21 +79,23 @@ impl Plan {
                 _ => Some(candidate.retry_at),
             };
             if due.is_some_and(|due| due <= now) {
-                (candidate.is_dialling, candidate.last_dial) = (true, now);
-                return Step::Dial(index);
+                candidate.is_dialling = true;
+                candidate.last_dial = now;
+                return Next::Dial(index);
             }
             wake = wake.into_iter().chain(due).min();
             if candidate.is_promising(now) {
                 break;
             }
         }
-        wake.map_or(Step::Wait, Step::WaitUntil)
+        wake.map_or(Next::Wait, Next::WaitUntil)
     }
 
     /// A dial was welcomed. Returns whether its session is now the one to use.
     pub fn welcomed(&mut self, index: usize) -> bool {
         let candidate = &mut self.candidates[index];
-        (candidate.is_dialling, candidate.failed_dial) = (false, None);
+        candidate.is_dialling = false;
+        candidate.failed_dial = None;
         let is_better = self.current.is_none_or(|current| index < current);
         // A session that we let go of ourselves leaves a clean record.
         if let Some(spare) = if is_better { self.current.replace(index) } else { Some(index) } {

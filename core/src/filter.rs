@@ -1,6 +1,7 @@
 //! The simple way to wrap a link.
 
-use crate::{BadFrame, Connection, Duplex, Frame, Link, Result};
+use crate::transport::{BadFrame, Connection, Duplex, Frame, Link};
+use anyhow::Result;
 use futures_util::{Sink, Stream};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};

@@ -1,9 +1,9 @@
 //! Reading a caller's line, so that slow or greedy callers cost the others nothing.
 
-use super::system::Caller;
-use anyhow::{anyhow, bail, ensure};
-use meshdog_core::protocol::MAX_MESSAGE_BYTES;
-use meshdog_core::{Result, lock};
+use super::caller::Caller;
+use crate::protocol::MAX_MESSAGE_BYTES;
+use crate::sync::lock;
+use anyhow::{Result, anyhow, bail, ensure};
 use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::Mutex;
@@ -15,14 +15,14 @@ use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 const USUAL_LINE_BYTES: usize = 16 << 10;
 /// What all longer lines may hold together, until they are answered.
 const LONG_LINES_BYTES: usize = 64 << 20;
-/// Past this many callers that have yet to finish their line, the one that has dawdled longest is turned away.
-const MAX_DAWDLERS: usize = 2048;
+/// Past this many callers that have yet to finish their line, the oldest is turned away.
+const MAX_UNFINISHED: usize = 2048;
 const LINE_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Intake {
     long_lines: Semaphore,
-    /// The next serial, and for each dawdler a sender whose drop turns it away.
-    dawdlers: Mutex<(u64, BTreeMap<u64, oneshot::Sender<()>>)>,
+    /// The next serial, and for each unfinished line a sender whose drop turns it away.
+    unfinished: Mutex<(u64, BTreeMap<u64, oneshot::Sender<()>>)>,
 }
 
 /// A caller's line, with its share of the memory for long ones.
@@ -33,31 +33,31 @@ pub struct Line<'a> {
 
 impl Intake {
     pub fn new() -> Self {
-        Self { long_lines: Semaphore::new(LONG_LINES_BYTES), dawdlers: Mutex::default() }
+        Self { long_lines: Semaphore::new(LONG_LINES_BYTES), unfinished: Mutex::default() }
     }
 
     /// Everything up to a line feed, or up to the end if the caller closes its writing side first.
-    pub async fn read(&self, caller: &mut Caller) -> Result<Line<'_>> {
+    pub async fn read(&self, caller: &mut impl Caller) -> Result<Line<'_>> {
         let mut reading = pin!(self.read_unhurried(caller));
         if let Poll::Ready(line) = std::future::poll_fn(|cx| Poll::Ready(reading.as_mut().poll(cx))).await {
             return line;
         }
-        let mut dawdler = self.dawdle();
+        let mut listed = self.list_as_unfinished();
         tokio::select! {
             biased;
             line = reading => line,
-            _ = &mut dawdler.turned_away => bail!("it was not finished, and the watchdog is busy or stopping"),
+            _ = &mut listed.turned_away => bail!("it was not finished, and the watchdog is busy or stopping"),
             () = tokio::time::sleep(LINE_TIMEOUT) => bail!("it was not finished within {} s", LINE_TIMEOUT.as_secs()),
         }
     }
 
-    /// Turns away the `count` callers that have dawdled longest. Returns whether there was any.
+    /// Turns away the `count` callers that have taken longest. Returns whether there was any.
     pub fn shed(&self, count: usize) -> bool {
-        let (_, dawdlers) = &mut *lock(&self.dawdlers);
-        (0..count).map_while(|_| dawdlers.pop_first()).count() > 0
+        let (_, unfinished) = &mut *lock(&self.unfinished);
+        (0..count).map_while(|_| unfinished.pop_first()).count() > 0
     }
 
-    async fn read_unhurried(&self, caller: &mut Caller) -> Result<Line<'_>> {
+    async fn read_unhurried(&self, caller: &mut impl Caller) -> Result<Line<'_>> {
         let mut line = Line { bytes: Vec::with_capacity(1000), share: None };
         loop {
             let searched = line.bytes.len();
@@ -88,26 +88,26 @@ impl Intake {
         Ok(())
     }
 
-    fn dawdle(&self) -> Dawdler<'_> {
+    fn list_as_unfinished(&self) -> Unfinished<'_> {
         let (turn_away, turned_away) = oneshot::channel();
-        let (serial, dawdlers) = &mut *lock(&self.dawdlers);
+        let (serial, unfinished) = &mut *lock(&self.unfinished);
         *serial += 1;
-        dawdlers.insert(*serial, turn_away);
-        if dawdlers.len() > MAX_DAWDLERS {
-            dawdlers.pop_first();
+        unfinished.insert(*serial, turn_away);
+        if unfinished.len() > MAX_UNFINISHED {
+            unfinished.pop_first();
         }
-        Dawdler { intake: self, serial: *serial, turned_away }
+        Unfinished { intake: self, serial: *serial, turned_away }
     }
 }
 
-struct Dawdler<'a> {
+struct Unfinished<'a> {
     intake: &'a Intake,
     serial: u64,
     turned_away: oneshot::Receiver<()>,
 }
 
-impl Drop for Dawdler<'_> {
+impl Drop for Unfinished<'_> {
     fn drop(&mut self) {
-        lock(&self.intake.dawdlers).1.remove(&self.serial);
+        lock(&self.intake.unfinished).1.remove(&self.serial);
     }
 }

@@ -1,13 +1,14 @@
-//! What the supervisor and the callers tell each other.
+//! Where the supervisor puts the open session, and callers wait for one.
 
-use crate::{OpenSession, lock};
+use crate::session::watchdog::requests::OpenSession;
+use crate::sync::lock;
 use std::sync::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 /// Not a `watch` channel, which wakes its readers in a random order: here the first to wait is the first to be sent.
 #[derive(Default)]
-pub struct Board {
+pub struct SessionSlot {
     state: Mutex<State>,
     posted: Notify,
     pub caller_came: Notify,
@@ -21,10 +22,11 @@ struct State {
     waiting: usize,
 }
 
-impl Board {
+impl SessionSlot {
     pub fn post(&self, session: Option<OpenSession>, all_failed_since: Option<Instant>) {
         let mut state = lock(&self.state);
-        (state.session, state.all_failed_since) = (session, all_failed_since);
+        state.session = session;
+        state.all_failed_since = all_failed_since;
         self.posted.notify_waiters();
     }
 
@@ -47,7 +49,7 @@ impl Board {
                     Some(_) => {}
                     None => {
                         state.waiting += 1;
-                        waiting = Some(Waiting { board: self, since: Instant::now() });
+                        waiting = Some(Waiting { slot: self, since: Instant::now() });
                         self.caller_came.notify_one();
                     }
                 }
@@ -58,12 +60,12 @@ impl Board {
 }
 
 struct Waiting<'a> {
-    board: &'a Board,
+    slot: &'a SessionSlot,
     since: Instant,
 }
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        lock(&self.board.state).waiting -= 1;
+        lock(&self.slot.state).waiting -= 1;
     }
 }

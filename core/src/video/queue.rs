@@ -1,0 +1,108 @@
+//! One engine, behind a queue that is fair between clients.
+
+use super::engine::{Engine, Outcome};
+use super::job::Job;
+use crate::protocol::reason;
+use crate::session::node::limits::{Limits, client_of};
+use crate::sync::lock;
+use futures_util::future::OptionFuture;
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::sync::{Arc, Mutex, Once, Weak};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_util::task::TaskTracker;
+
+/// It lasts through each reload that leaves the engine's options as they are. Dropping it stops the engine.
+pub struct EngineQueue {
+    pub name: &'static str,
+    pub engine: Arc<dyn Engine>,
+    started: Once,
+    running: Semaphore,
+    /// Each waiting job holds a clone.
+    waiting: Arc<()>,
+    /// How many jobs one client may have running.
+    share: usize,
+    lanes: Mutex<HashMap<IpAddr, Weak<Lane>>>,
+    tasks: TaskTracker,
+}
+
+/// One client's way into the queue.
+struct Lane {
+    share: Semaphore,
+    /// Held while waiting, so that a client has one job in the line at a time: a round robin.
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl EngineQueue {
+    pub fn new(name: &'static str, engine: Arc<dyn Engine>, tasks: TaskTracker) -> Self {
+        let slots = engine.concurrency().clamp(1, Semaphore::MAX_PERMITS);
+        Self {
+            name,
+            engine,
+            started: Once::new(),
+            running: Semaphore::new(slots),
+            waiting: Arc::default(),
+            share: (slots - slots.div_ceil(4)).max(1),
+            lanes: Mutex::default(),
+            tasks,
+        }
+    }
+
+    pub fn start(&self) {
+        self.started.call_once(|| self.engine.start());
+    }
+
+    /// Runs `job` once a slot is free. `client` is `None` on this machine, which may take every slot.
+    pub async fn run(&self, job: &Job, client: Option<IpAddr>, limits: &Limits) -> Outcome {
+        let busy = || Outcome::Refused { reason: reason::NODE_BUSY, message: "The node has too much to do.".into() };
+        let waiting = self.waiting.clone();
+        if Arc::strong_count(&waiting) - 1 > limits.queue.get() as usize {
+            return busy();
+        }
+        let lane = client.map(|address| self.lane_of(address));
+        let slot = async {
+            let _turn = OptionFuture::from(lane.as_ref().map(|lane| lane.turn.lock())).await;
+            let share = OptionFuture::from(lane.as_ref().map(|lane| lane.share.acquire())).await;
+            (share, self.running.acquire().await)
+        };
+        let slot = if job.is_patient { Ok(slot.await) } else { timeout(limits.queue_wait.0, slot).await };
+        let Ok((_share, Ok(_slot))) = slot else { return busy() };
+        drop(waiting);
+        self.start();
+        self.engine.resolve(job).await
+    }
+
+    fn lane_of(&self, address: IpAddr) -> Arc<Lane> {
+        let mut lanes = lock(&self.lanes);
+        if lanes.len() == lanes.capacity() {
+            lanes.retain(|_, lane| lane.strong_count() > 0);
+        }
+        let listed = lanes.entry(client_of(address)).or_default();
+        listed.upgrade().unwrap_or_else(|| {
+            let lane = Arc::new(Lane { share: Semaphore::new(self.share), turn: tokio::sync::Mutex::default() });
+            *listed = Arc::downgrade(&lane);
+            lane
+        })
+    }
+
+    /// Stops the engine, if it was started.
+    pub async fn stop(&self) {
+        if self.started.is_completed() && !self.running.is_closed() {
+            self.running.close();
+            self.engine.stop().await;
+        }
+    }
+}
+
+impl Drop for EngineQueue {
+    fn drop(&mut self) {
+        if self.started.is_completed()
+            && !self.running.is_closed()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let engine = self.engine.clone();
+            self.tasks.spawn_on(async move { engine.stop().await }, &runtime);
+        }
+    }
+}
