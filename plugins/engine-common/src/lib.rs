@@ -31,6 +31,11 @@ pub fn is_bound_elsewhere(url: &str, job: &Job, is_proxied: bool) -> bool {
     (is_proxied || job.delivery == Delivery::RemoteGateway) && bound_address(url).is_some()
 }
 
+/// The last part of the path of `url`. Where nothing else names a video, this outlasts hosts and signatures.
+pub fn file_name(url: &str) -> &str {
+    url.split(['?', '#']).next().and_then(|path| path.rsplit('/').next()).unwrap_or(url)
+}
+
 /// Checks a `proxy` option. The error does not repeat it, since it may hold a password.
 pub fn check_proxy(proxy: Option<&Secret>) -> Result<()> {
     const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];

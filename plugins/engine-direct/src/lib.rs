@@ -7,9 +7,14 @@ use fetch::{Fetcher, Start};
 use meshdog_core::config::{Secret, Span};
 use meshdog_core::video::{Delivery, Job, Media, Outcome, Player, Route, Track, TrackKind, Tracks};
 use meshdog_core::{Engine, Registry, Result, async_trait, tracing};
-use meshdog_engine_common::{AddressRule, PrivateAddress, expiry_of, is_bound_elsewhere, uncached, unity_refusal};
+use meshdog_engine_common::{
+    AddressRule, PrivateAddress, expiry_of, file_name, is_bound_elsewhere, uncached, unity_refusal,
+};
 use serde::{Deserialize, Serialize};
 use sniff::{Kind, Stream};
+
+/// The name by which a gateway asks again for a stream that this engine found.
+const FORMAT: &str = "meshdog-direct";
 
 /// Adds the engine `direct`.
 pub fn register(registry: &mut Registry) {
@@ -73,10 +78,10 @@ impl Direct {
             ..Media::default()
         };
         let needs_relay = job.formats == [FORMAT] || is_bound_elsewhere(&media.url, job, self.uses_proxy());
-        if needs_relay && stream.protocol != "dash" { self.relay(job, &stream, media) } else { media.into() }
+        if needs_relay && stream.protocol != "dash" { self.relay(&stream, media) } else { media.into() }
     }
 
-    fn relay(&self, job: &Job, stream: &Stream, media: Media) -> Outcome {
+    fn relay(&self, stream: &Stream, media: Media) -> Outcome {
         let main = Track {
             format_id: FORMAT.into(),
             url: media.url.clone(),
@@ -84,12 +89,10 @@ impl Direct {
             headers: vec![("User-Agent".into(), fetch::BROWSER.into())],
             ..Track::default()
         };
-        // Hosts and signatures change from one redirect to the next, but the file's name stays.
-        let name = media.url.split(['?', '#']).next().and_then(|path| path.rsplit('/').next());
         Outcome::Tracks(Box::new(Tracks {
             main,
             sound: None,
-            video_id: format!("{FORMAT}:{}", name.unwrap_or(job.url.as_str())),
+            video_id: format!("{FORMAT}:{}", file_name(&media.url)),
             is_live: !stream.is_finished,
             route: Route { proxy: self.options.proxy.clone(), source_address: None },
             cookies: Vec::new(),
@@ -98,9 +101,6 @@ impl Direct {
         }))
     }
 }
-
-/// The name by which a gateway asks again for a stream that this engine found.
-const FORMAT: &str = "meshdog-direct";
 
 #[async_trait]
 impl Engine for Direct {

@@ -4,7 +4,9 @@ use crate::reply::{self, Refusal, Stream, Video};
 use jiff::Timestamp;
 use meshdog_core::protocol::reason;
 use meshdog_core::video::{Cookie, Fragment, Job, Media, Outcome, Player, Route, Track, TrackKind, Tracks};
-use meshdog_engine_common::{AddressRule, PrivateAddress, expiry_of, is_bound_elsewhere, uncached, unity_refusal};
+use meshdog_engine_common::{
+    AddressRule, PrivateAddress, expiry_of, file_name, is_bound_elsewhere, uncached, unity_refusal,
+};
 use url::Url;
 
 /// A video, as the answer to one job.
@@ -52,11 +54,13 @@ impl Finding<'_> {
 
     fn through_gateway(&self, main: &Stream, sound: Option<&Stream>, otherwise: Outcome) -> Outcome {
         let Some(main_track) = track(main) else { return otherwise };
+        let Video { extractor, id, is_generic, .. } = self.video;
+        let name = if *is_generic { file_name(&main.url) } else { id };
         let proxy = self.video.proxy.as_deref().map(Into::into);
         Outcome::Tracks(Box::new(Tracks {
             main: main_track,
             sound: sound.and_then(track),
-            video_id: format!("{}:{}", self.video.extractor, self.video.id),
+            video_id: format!("{extractor}:{name}"),
             is_live: self.video.is_live,
             route: Route { proxy, source_address: self.video.source_address() },
             cookies: self.video.cookies.iter().map(cookie).collect(),

@@ -55,6 +55,8 @@ pub enum Refusal {
 pub struct Video {
     pub extractor: String,
     pub id: String,
+    /// Whether it comes from a page on an unknown site, where `id` names only the page.
+    pub is_generic: bool,
     pub is_live: bool,
     /// The best stream that a player can open by itself.
     pub whole: Result<Stream, Refusal>,

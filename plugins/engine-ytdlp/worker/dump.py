@@ -6,8 +6,10 @@ import os
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 import yt_dlp
+from yt_dlp.options import parseOpts
 from yt_dlp.utils import get_executable_path, get_system_config_dirs, get_user_config_dirs
 
 from .channel import Json
@@ -28,7 +30,7 @@ HONOURED = re.compile(
     | postprocessor_args | postprocessors | warn_when_outdated | _\w*warnings""",
     re.VERBOSE,
 )
-AFTER_DOWNLOAD = ("post_process", "after_move", "before_dl")
+DOWNLOAD_STAGES = {"before_dl", "post_process", "after_move"}
 
 NO_SIDE_EFFECTS = {"simulate": True, "warn_when_outdated": False}
 # The worker's own stay in force.
@@ -57,29 +59,36 @@ def dump(url: str, words: list[str], configured: list[str], template: Template) 
 
 @functools.lru_cache(maxsize=16)
 def parse(arguments: tuple[str, ...], _config_files_version: object) -> Json:
+    """yt-dlp's options for the call, with those of its config files."""
+    # Only its own command line makes yt-dlp read those files.
+    sys.argv[1:] = arguments
     try:
-        alone = yt_dlp.parse_options(list(arguments)).ydl_opts
-        # Only its own command line makes yt-dlp read config files.
-        sys.argv[1:] = arguments
-        parsed = yt_dlp.parse_options()
+        is_safe = is_safe_to_apply(parseOpts()[1])
+        parsed = is_safe and yt_dlp.parse_options()
+        without_files = yt_dlp.parse_options(list(arguments)).ydl_opts
     except (Exception, SystemExit) as error:
         raise Refusal("failed", "yt-dlp does not accept the call or its config files.") from error
-    params: Json = parsed.ydl_opts
-    changed = [name for name in params if differs(params[name], alone[name])]
-    early = [it for it in params["postprocessors"] if it not in alone["postprocessors"]]
-    early = [it for it in early if it.get("when", "post_process") not in AFTER_DOWNLOAD]
-    if (
-        early
-        or parsed.urls
-        or parsed.options.config_locations
-        or not all(map(HONOURED.fullmatch, changed))
-    ):
-        raise Refusal(
-            "failed", "A config file of yt-dlp's has an option that only yt-dlp itself takes."
-        )
+    if not parsed or parsed.urls or not are_honoured(parsed.ydl_opts, without_files):
+        raise Refusal("failed", "A config file has an option that only yt-dlp itself takes.")
     # The others would run only after a download. This one is always there, and adds a field.
-    kept = [it for it in params["postprocessors"] if it["key"] == "FFmpegConcat"]
-    return params | {"postprocessors": kept}
+    kept = [it for it in parsed.ydl_opts["postprocessors"] if it["key"] == "FFmpegConcat"]
+    return dict(parsed.ydl_opts, postprocessors=kept)
+
+
+def is_safe_to_apply(options: Any) -> bool:
+    """Applying these would prompt for a password, change the whole process, or read further files."""
+    accounts = [(options.username, options.password), (options.ap_username, options.ap_password)]
+    would_prompt = any(name is not None and password is None for name, password in accounts)
+    return not (
+        would_prompt or options.compat_opts or options.batchfile or options.config_locations
+    )
+
+
+def are_honoured(params: Json, without_files: Json) -> bool:
+    changed = (name for name in params if differs(params[name], without_files[name]))
+    added = (it for it in params["postprocessors"] if it not in without_files["postprocessors"])
+    stages = {it.get("when", "post_process") for it in added}
+    return all(map(HONOURED.fullmatch, changed)) and stages <= DOWNLOAD_STAGES
 
 
 def differs(value: object, other: object) -> bool:

@@ -49,7 +49,7 @@ class Extraction:
                 return {"result": self._log.refused(refusal_for(error)), "key": key}
             choice = self._choose(chooser, video)
             access = self._probe(ydl, choice, trail) if may_probe else Access()
-            found = self._describe(ydl, video, choice, access)
+            found = self._describe(ydl, video, choice, access) | {"is_generic": trail.is_generic}
         if access.is_spent:
             return {"result": self.run(may_probe=False)["result"]}
         return {

@@ -150,11 +150,21 @@ class Session:
         self._templates = [template, bare]
         self._cookie_version = version
         self._proxies = proxies_of(template.ydl)
-        if file and all(cookie.is_expired() for cookie in template.ydl.cookiejar):
-            problem = (
-                f"{file} holds no cookies that are still valid. Export them in the Netscape format."
-            )
+        for problem in self._cookie_problems(file):
             self._channel.send({"problem": problem})
+
+    def _cookie_problems(self, file: str | None) -> list[str]:
+        problems = [it["text"] for it in self._log.warnings() if it["is_urgent"]]
+        if all(cookie.is_expired() for cookie in self.ydl.cookiejar):
+            if file:
+                problems.append(
+                    f"{file} holds no valid cookies. Export them in the Netscape format."
+                )
+            if self._params["cookiesfrombrowser"]:
+                problems.append(
+                    "`cookies_from_browser` gives no cookies. Check the browser and profile."
+                )
+        return problems
 
     def _parse_arguments(self) -> Json:
         self._arguments = [f"--cache-dir={self._cache}"]

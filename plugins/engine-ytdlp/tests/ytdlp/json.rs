@@ -73,7 +73,7 @@ async fn the_users_own_config_is_honoured_or_the_call_is_refused() {
 
     fs::write(&file, "-f w -o videos/%(id)s.%(ext)s --embed-metadata --embed-subs --no-mtime -N 4").unwrap();
     assert_eq!(assert_same_as_stock(&rig, call(&site, "-J")).await["format_id"], "w");
-    for unknown in ["--force-ipv4", "--parse-metadata id:title", "--no-simulate", "--no-such-option"] {
+    for unknown in ["--force-ipv4", "--parse-metadata id:title", "--no-simulate", "--username me", "--no-such-option"] {
         fs::write(&file, unknown).unwrap();
         assert!(
             rig.resolve(call(&site, "-J")).await.refusal(reason::ALL_CONFIGS_FAILED).contains("config"),
