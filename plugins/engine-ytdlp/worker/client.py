@@ -36,6 +36,10 @@ class Client(YoutubeDL):  # type: ignore[misc]
     def to_stdout(self, message: str, *_: Any, **__: Any) -> None:
         self.printed.append(message)
 
+    def _forceprint(self, key: str, info: Json) -> Json:
+        """Serves `--print`, which a job never needs. Even unused it takes half of a YouTube job's time."""
+        return info
+
     def urlopen(self, request: Any) -> Any:
         url = request if isinstance(request, str) else getattr(request, "url", None)
         self._guard.check_url(sanitize_url(url or request.full_url))
