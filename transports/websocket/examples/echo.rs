@@ -29,7 +29,8 @@ async fn serve(transport: WebSocket, upgrader: Upgrader, url: &str) -> Result<()
     let mut listener = transport.listen(&url.parse()?).await?;
     println!("{}", listener.endpoint());
     loop {
-        let (mut incoming, endpoint) = (listener.accept().await?, listener.endpoint());
+        let mut incoming = listener.accept().await?;
+        let endpoint = listener.endpoint();
         let upgrader = upgrader.clone();
         tokio::spawn(async move {
             let offer = incoming.offer().await?;

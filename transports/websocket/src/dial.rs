@@ -113,7 +113,8 @@ fn node_named_by(target: &Url, asked: &Url) -> Result<Endpoint> {
     let domain = asked.host_str().unwrap_or_default();
     let mut node: Url = format!("{}://{host}/mesh", socket_scheme(asked)).parse()?;
     let is_subdomain = node.domain().zip(asked.domain()).is_some_and(|(name, parent)| {
-        let (name, parent) = (name.trim_end_matches('.'), parent.trim_end_matches('.'));
+        let name = name.trim_end_matches('.');
+        let parent = parent.trim_end_matches('.');
         name.strip_suffix(parent).is_some_and(|label| label.is_empty() || label.ends_with('.'))
     });
     ensure!(

@@ -22,7 +22,8 @@ pub type FindPeer = fn(&Extensions) -> Option<SocketAddr>;
 
 /// A service for a route of any server built on hyper, such as axum's, and the listener that its links come out of.
 ///
-/// `endpoint` is where others dial that route. The server's own limits apply until a request reaches the service.
+/// `endpoint` is where others dial that route. If it is a loopback URL, other machines are refused, since a node
+/// needs no tokens there. The server's own limits apply until a request reaches the service.
 ///
 /// ```
 /// use axum::Router;
@@ -47,7 +48,10 @@ pub(crate) fn mount_with(
     reassembly: Arc<Reassembly>,
 ) -> (UpgradeService, UpgradeListener) {
     let (queue, upgrades) = mpsc::channel(QUEUE);
-    (UpgradeService { queue, find_peer, reassembly }, UpgradeListener { endpoint, upgrades })
+    (
+        UpgradeService { queue, find_peer, is_local: endpoint.is_local(), reassembly },
+        UpgradeListener { endpoint, upgrades },
+    )
 }
 
 /// Passes WebSocket upgrades to its [`UpgradeListener`], whatever their path. See [`mount`].
@@ -55,6 +59,7 @@ pub(crate) fn mount_with(
 pub struct UpgradeService {
     queue: mpsc::Sender<Box<PendingUpgrade>>,
     find_peer: FindPeer,
+    is_local: bool,
     reassembly: Arc<Reassembly>,
 }
 
@@ -66,6 +71,10 @@ impl UpgradeService {
                           `into_make_service_with_connect_info::<SocketAddr>()`\n";
             return future::ready(text(StatusCode::INTERNAL_SERVER_ERROR, advice)).boxed();
         };
+        if self.is_local && !peer.ip().to_canonical().is_loopback() {
+            let advice = "this node serves only its own machine; to serve others, mount it with its public URL\n";
+            return future::ready(text(StatusCode::FORBIDDEN, advice)).boxed();
+        }
         let queue = self.queue.clone();
         match PendingUpgrade::new(request.map(drop), peer, self.reassembly.clone()) {
             Ok((pending, response)) => Box::pin(async move {

@@ -21,7 +21,8 @@ async fn server(answers: &[&str]) -> (u16, JoinHandle<String>) {
     let answers = Vec::from_iter(answers.iter().map(ToString::to_string));
     let port = listener.local_addr().unwrap().port();
     let serve = async move {
-        let (mut stream, mut requests) = (listener.accept().await.unwrap().0, String::new());
+        let mut stream = listener.accept().await.unwrap().0;
+        let mut requests = String::new();
         for answer in answers {
             requests += &read_head(&mut stream).await;
             let key = requests.lines().find_map(|line| line.strip_prefix("sec-websocket-key: "));

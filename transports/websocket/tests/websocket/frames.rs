@@ -60,7 +60,8 @@ impl AsyncWrite for Script {
 
 /// The first chunk arrives with the upgrade.
 fn scripted(mut chunks: VecDeque<Vec<u8>>, framing: Framing) -> (Link, Writes) {
-    let (early, writes) = (chunks.pop_front().unwrap_or_default(), Writes::default());
+    let early = chunks.pop_front().unwrap_or_default();
+    let writes = Writes::default();
     (link(Script { chunks, writes: writes.clone() }, &early, framing), writes)
 }
 
@@ -89,9 +90,11 @@ fn cut(bytes: &[u8], most_cuts: usize, random: &mut Rng) -> VecDeque<Vec<u8>> {
 
 /// Some messages, and how a peer might send them.
 fn conversation(masked: bool, random: &mut Rng) -> (Vec<Frame>, Vec<u8>) {
-    let (mut frames, mut bytes) = (Vec::new(), Vec::new());
+    let mut frames = Vec::new();
+    let mut bytes = Vec::new();
     for _ in 0..random.usize(1..6) {
-        let (is_text, compressed) = (random.bool(), random.bool());
+        let is_text = random.bool();
+        let compressed = random.bool();
         let longest = random.choice([0, 4, 4, 130, 130, 130, 5000, 24_000]).unwrap();
         let text = String::from_iter((0..random.usize(..=longest)).map(|_| random.char(..)));
         let mut payload = text.into_bytes();

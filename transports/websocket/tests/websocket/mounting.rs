@@ -14,6 +14,7 @@ use std::net::SocketAddr;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::CancellationToken;
+use tower::ServiceExt;
 
 async fn listen_with(routes: &Routes) -> Box<dyn Listener> {
     listen(&transport(Options::default()).with_routes(routes.clone()), "ws://127.0.0.1:0").await
@@ -139,4 +140,12 @@ async fn a_server_that_hides_the_peers_address_lets_nobody_in() {
     let error = server.dial(&listener.endpoint(), HeaderMap::new()).await.err().unwrap();
     let refused = error.downcast::<Refused>().unwrap();
     assert!(refused.status == 500 && refused.reason.contains("with_connect_info"), "{refused}");
+}
+
+#[tokio::test]
+async fn a_node_mounted_for_this_machine_refuses_others() {
+    for (endpoint, status) in [("ws://127.0.0.1/mesh", 403), ("wss://node.example/mesh", 426)] {
+        let (service, _listener) = mount(endpoint.parse().unwrap(), |_| "192.0.2.1:1".parse().ok());
+        assert_eq!(service.oneshot(http::Request::new(())).await.unwrap().status(), status, "{endpoint}");
+    }
 }

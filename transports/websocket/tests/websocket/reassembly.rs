@@ -2,9 +2,9 @@
 
 use crate::listening::REQUEST;
 use crate::{listen, read_head, transport};
-use futures_util::StreamExt;
+use futures_util::{SinkExt, StreamExt};
 use http::HeaderMap;
-use meshdog_core::{Link, Listener};
+use meshdog_core::{Frame, FrameKind, Link, Listener};
 use meshdog_transport_websocket::Options;
 use std::net::Ipv4Addr;
 use std::time::Duration;
@@ -97,6 +97,16 @@ async fn a_stalled_message_is_closed_with_1008_once_others_need_its_room() {
     assert_eq!(peer.read_u32().await.unwrap(), 0x8802_0000 + 1008);
     drop(link);
     assert_eq!(honest.next_length().await, LARGE);
+}
+
+#[tokio::test]
+async fn a_peer_cannot_keep_its_room_by_not_reading() {
+    let node = &mut *node().await;
+    let _other = Pair::stalled(node, 1).await;
+    let mut deaf = Pair::stalled(node, 1).await;
+    let flood = async { while deaf.link.send(Frame::new(FrameKind::Binary, vec![0; 1 << 20])).await.is_ok() {} };
+    tokio::time::pause();
+    timeout(Duration::from_secs(6), flood).await.expect("a write fails at the time limit");
 }
 
 #[tokio::test]

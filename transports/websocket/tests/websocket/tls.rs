@@ -34,7 +34,8 @@ fn issue(folder: &Path, host: &str) -> Options {
 }
 
 async fn dial_at(url: &str, options: &Options, listener: &mut dyn Listener) -> Result<()> {
-    let (client, endpoint) = (transport(options.clone()), url.parse()?);
+    let client = transport(options.clone());
+    let endpoint = url.parse()?;
     let accept = async {
         let mut incoming = listener.accept().await?;
         incoming.offer().await?;
@@ -58,7 +59,8 @@ async fn keeps_the_transport_contract() {
 
 #[tokio::test]
 async fn a_stranger_and_a_wrong_name_are_refused() {
-    let (folder, other) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let other = tempfile::tempdir().unwrap();
     let options = issue(folder.path(), "other.localhost");
     let mut listener = listen(&transport(options.clone()), "wss://localhost:0").await;
     for (options, advice) in [(options, "dial the name"), (issue(other.path(), "localhost"), "ca_file")] {
@@ -113,7 +115,8 @@ async fn a_renewed_certificate_is_picked_up_and_a_broken_one_is_not() {
 
 #[tokio::test]
 async fn a_bad_file_is_named() {
-    let (folder, other) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let other = tempfile::tempdir().unwrap();
     let good = issue(folder.path(), "localhost");
     let missing = Some(UserPath(folder.path().join("missing.pem")));
     for (options, named) in [
