@@ -16,7 +16,8 @@ use meshdog_core::{Endpoint, Incoming, Link, Listener, Refused, async_trait, loc
 use meshdog_http::{
     Connection, ConnectionLimit, ConnectionPermit, Identity, Limits, Peer, Request, Response, Routes, Server, Service,
 };
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
+use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::oneshot;
@@ -161,6 +162,12 @@ impl Incoming for Accepted {
         Some(self.peer)
     }
 
+    fn set_client(&mut self, address: IpAddr) {
+        if let Some(pending) = &mut self.pending {
+            pending.set_client(address);
+        }
+    }
+
     async fn offer(&mut self) -> Result<HeaderMap> {
         let purpose = tokio::select! {
             purpose = &mut self.purpose => purpose,
@@ -178,7 +185,7 @@ impl Incoming for Accepted {
                 bail!("answered {}: {}", refused.status, refused.reason)
             }
             Err(_) => {
-                std::pin::Pin::new(&mut self.http).take_output().transpose()?;
+                Pin::new(&mut self.http).take_output().transpose()?;
                 bail!("the connection was closed before a request")
             }
         }

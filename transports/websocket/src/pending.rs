@@ -47,6 +47,10 @@ impl Incoming for PendingUpgrade {
         Some(self.peer)
     }
 
+    fn set_client(&mut self, address: IpAddr) {
+        self.client = address;
+    }
+
     async fn offer(&mut self) -> Result<HeaderMap> {
         Ok(self.offer.clone())
     }

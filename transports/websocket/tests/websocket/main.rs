@@ -5,6 +5,7 @@ mod frames;
 mod listening;
 mod mounting;
 mod node_ws;
+mod reassembly;
 mod tls;
 
 use http::HeaderMap;
