@@ -3,7 +3,6 @@
 use crate::folder::Scratch;
 use crate::options::{Invocation, Options};
 use crate::plugin::Plugin;
-use crate::preferences::Preferences;
 use crate::process::Process;
 use crate::program::Program;
 use crate::worker::Worker;
@@ -24,7 +23,6 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// All that it takes to start a worker, but for the yt-dlp.
 pub struct Launcher {
     pub configs: Vec<Invocation>,
-    preferences: Preferences,
     enforce_addresses: bool,
     home: PathBuf,
     plugin: Mutex<Option<Arc<Plugin>>>,
@@ -32,13 +30,7 @@ pub struct Launcher {
 
 impl Launcher {
     pub fn new(options: &Options, home: &Path, enforce_addresses: bool) -> Result<Self> {
-        Ok(Self {
-            configs: options.invocations()?,
-            preferences: options.prefer.clone(),
-            enforce_addresses,
-            home: home.into(),
-            plugin: Mutex::default(),
-        })
+        Ok(Self { configs: options.invocations()?, enforce_addresses, home: home.into(), plugin: Mutex::default() })
     }
 
     pub async fn start(&self, program: Arc<Program>) -> Result<Worker> {
@@ -51,7 +43,6 @@ impl Launcher {
         // Options go down the pipe, since other users can read a command line.
         let setup = json!({
             "configs": self.configs,
-            "preferences": self.preferences,
             "enforce_addresses": self.enforce_addresses,
             "cache": self.home.join("cache").to_string_lossy(),
         });

@@ -9,7 +9,6 @@ use crate::solver::Solver;
 use crate::solver::runtime::{Challenges, Prepared};
 use meshdog_core::Result;
 use meshdog_core::anyhow::{Context, bail};
-use meshdog_core::video::Job;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -24,7 +23,6 @@ const MAX_PROBLEMS: usize = 16;
 enum Said {
     Ready(Greeting),
     Problem(String),
-    Warning(String),
     Ask(Value),
     Solve(Challenges),
     Prepared(Prepared),
@@ -79,7 +77,6 @@ impl Worker {
     /// Has the config at index `config` work on `request`. After an error the worker is of no more use.
     pub async fn run<T: DeserializeOwned, Q: DeserializeOwned, F: Future<Output = Value>>(
         &mut self,
-        job: &Job,
         config: usize,
         request: &impl Serialize,
         answer: &impl Fn(Q) -> F,
@@ -90,7 +87,6 @@ impl Worker {
         self.process.send(&json!({ "job": { "config": config, "request": request } })).await?;
         loop {
             match self.receive().await? {
-                Said::Warning(text) => job.log("warning", &text),
                 Said::Ask(question) => {
                     let answering = answer(serde_json::from_value(question)?);
                     self.answer(answering.await).await?;

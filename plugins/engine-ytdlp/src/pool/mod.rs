@@ -92,7 +92,7 @@ impl Pool {
         for _ in 0..2 {
             let mut loan = self.borrow(job).await?;
             let worker = loan.worker.as_mut().ok_or(Failure::Missing)?;
-            match timeout(limit.0, worker.run(job, config, request, &answer, &self.tasks().solver)).await {
+            match timeout(limit.0, worker.run(config, request, &answer, &self.tasks().solver)).await {
                 Ok(Ok(reply)) => return Ok(reply),
                 Ok(Err(error)) => tracing::debug!("a yt-dlp worker was lost: {error:#}"),
                 Err(_) => return Err(Failure::TimedOut(limit)),
