@@ -3,6 +3,7 @@
 use crate::rig::*;
 use futures_util::future::join_all;
 use meshdog_core::Engine;
+use meshdog_core::video::Job;
 use meshdog_engine_common::testkit::{Expect, MP4, Reply, Site};
 use meshdog_engine_ytdlp::Ytdlp;
 use std::fs;
@@ -58,10 +59,13 @@ impl Bench {
         Self { rig: Rig::with(ytdlp, &toml, open_rule()), site: site.await, tools }
     }
 
+    fn job(&self, player: &str, challenge: &str) -> Job {
+        Job { may_reuse: false, ..self.site.job(&format!("/challenge/{player}/{challenge}")) }
+    }
+
     /// The results as `n/sig`. Nothing may be seen of how they were come by.
     async fn solve(&self, player: &str, challenge: &str) -> String {
-        let job = self.site.job(&format!("/challenge/{player}/{challenge}"));
-        let (outcome, warnings) = self.rig.resolve_logged(job).await;
+        let (outcome, warnings) = self.rig.resolve_logged(self.job(player, challenge)).await;
         assert_eq!(warnings, "");
         self.results_in(&outcome.media().url)
     }
@@ -69,7 +73,7 @@ impl Bench {
     async fn solve_with_stock(&self, player: &str, challenge: &str) -> String {
         let mut stock = Command::new(real_ytdlp().await);
         stock.args(["--ignore-config", "--no-cache-dir", "--plugin-dirs", &format!("{FIXTURES}/plugins"), "-g"]);
-        let output = stock.arg(self.site.url(&format!("/challenge/{player}/{challenge}"))).output().await.unwrap();
+        let output = stock.arg(self.job(player, challenge).url.as_str()).output().await.unwrap();
         self.results_in(String::from_utf8(output.stdout).unwrap().trim())
     }
 
@@ -201,7 +205,7 @@ async fn a_script_that_behaves_otherwise_when_warm_is_left_to_ytdlp() {
 async fn a_script_that_ytdlp_cannot_solve_is_tried_by_us_only_once() {
     let bench = Bench::new("").await;
     for runs in [2, 3] {
-        bench.rig.resolve(bench.site.job(&format!("/challenge/{THROWS}/abcd"))).await;
+        bench.rig.resolve(bench.job(THROWS, "abcd")).await;
         assert_eq!(bench.usual_runs(), runs);
     }
 }
