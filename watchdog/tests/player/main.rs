@@ -1,6 +1,8 @@
 //! The wrapper and the player's commands, as processes.
 
 mod commands;
+#[cfg(unix)]
+mod gateway;
 mod mock;
 #[cfg(unix)]
 mod mpv;

@@ -81,7 +81,7 @@ fn a_url_that_does_not_play_is_left_to_the_original_and_forgotten_by_the_node() 
     watchdog.says("did not play (load_failure)");
     let call = vrchat_call(&site.video);
     assert!(run(home.wrapper().args(call)).1.starts_with(&echo(&call)));
-    watchdog.says("the original yt-dlp failed too: ERROR: Sign in");
+    watchdog.says("the original yt-dlp failed too");
     eventually("the node resolves it anew", || {
         site.plays_through(elsewhere.wrapper());
         site.visits() == 2

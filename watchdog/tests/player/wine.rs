@@ -1,7 +1,8 @@
 //! The Windows programs under Wine, talking to native ones.
 
+use crate::mock::{Mock, RESOLVED, SOURCE};
 use crate::*;
-use meshdog_vrchat::testkit::{eventually, holds, names, write_old};
+use meshdog_vrchat::testkit::{eventually, holds, log, names, write_old};
 
 /// From `cargo build --target x86_64-pc-windows-gnu`, with this test's profile.
 fn windows_build(name: &str) -> PathBuf {
@@ -68,4 +69,29 @@ fn ctrl_c_stops_meshdog_exe_cleanly() {
     rustix::process::kill_process(pid, rustix::process::Signal::INT).unwrap();
     watchdog.says("stopping");
     assert!(watchdog.process.wait().unwrap().success());
+}
+
+#[test]
+#[ignore = "needs Wine and the Windows build"]
+fn wrapper_exe_takes_any_host_only_with_the_games_setting_and_in_a_private_instance() {
+    const SETTING: [&str; 4] = [r"HKCU\Software\VRChat\VRChat", "/v", "VRC_ALLOW_UNTRUSTED_URL_h3795044449", "/f"];
+    let home = Home::new();
+    copy_program(&windows_build("meshdog-ytdlp.exe"), &home.program());
+    let mock = Mock::beside(&home);
+    let registry = |verb, value: &[&str]| succeeds(wine(&home, "reg".as_ref()).arg(verb).args(SETTING).args(value));
+    let is_direct_in = |tags: &str| {
+        log(&home.tools, &[&format!("[Behaviour] Joining wrld_1:2{tags}")]);
+        let mut wrapper = wine(&home, &home.program());
+        let wrapper = wrapper.args(vrchat_call(SOURCE)).stdout(Stdio::piped()).spawn().unwrap();
+        let request = mock.answer(RESOLVED);
+        assert!(wrapper.wait_with_output().unwrap().status.success());
+        request["direct_only"] == true
+    };
+    registry("add", &["/t", "REG_DWORD", "/d", "1"]);
+    assert!(!is_direct_in("~hidden(usr_3)"));
+    assert!(is_direct_in("~region(eu)"));
+    registry("add", &["/t", "REG_DWORD", "/d", "0"]);
+    assert!(is_direct_in("~hidden(usr_3)"));
+    registry("delete", &[]);
+    assert!(is_direct_in("~hidden(usr_3)"));
 }

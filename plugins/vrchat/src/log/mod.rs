@@ -6,5 +6,3 @@ pub(crate) mod tail;
 
 pub use line::Line;
 pub use loads::{LoadOutcome, LoadReport, LoadTracker};
-#[doc(hidden)]
-pub type Judge = LoadTracker;

@@ -26,7 +26,8 @@ pub async fn run() {
         stock.push(time_to_first_frame(&mut mpv(&home, &ytdlp, &page())).await);
         ours.push(time_to_first_frame(&mut mpv(&home, wrapper, &page())).await);
         floor.push(
-            time_to_first_frame(mpv(&home, wrapper, &site.url("/clip.mp4")).arg("--force-media-title=A clip")).await,
+            time_to_first_frame(mpv(&home, wrapper, &site.url("/clip.mp4")).arg("--force-media-title=A clip (1)"))
+                .await,
         );
     }
     let [stock, ours, floor] = [stock, ours, floor].map(median);

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 /// What mpv prints once it shows the first frame of the page's video.
-pub const PLAYING: &str = "playing A clip at 360 with aac";
+pub const PLAYING: &str = "playing A clip (1) at 360 with aac";
 
 /// Every path but the clip's is a page that holds the clip.
 pub async fn site(home: &Home) -> Site {
