@@ -97,3 +97,22 @@ fn the_host_and_the_bound_address_are_found() {
     assert_eq!(bound_address("https://a/clip/?zip=1&ipbits=0"), None);
     assert_eq!(bound_address("https://a/ip/cam.m3u8?ip=lobby"), None);
 }
+
+#[test]
+fn the_last_of_a_repeated_name_counts_and_a_null_removes_it() {
+    let message = Message::parse(r#"{"a":1,"b":2,"c":3,"\u0061":4,"b":null,"d":null,"d":5}"#).unwrap();
+    assert_eq!(message.as_json(), r#"{"c":3,"a":4,"d":5}"#);
+}
+
+#[test]
+fn a_listed_private_host_is_allowed_and_no_other() {
+    let hosts = serde_json::json!({"allowed_private_hosts": ["NAS.local.", "192.168.1.0/24", "[::1]"]});
+    let policy: Policy = serde_json::from_value(hosts).unwrap();
+    assert!(policy.is_listed("nas.local") && !policy.is_listed("other.nas.local"));
+    for url in ["http://192.168.1.9/", "http://[::ffff:192.168.1.9]/", "http://[::1]:4416/"] {
+        assert_eq!(policy.check_playable(url), Ok(()), "{url}");
+    }
+    for url in ["http://192.168.2.9/", "http://127.0.0.1/", "http://localhost/"] {
+        assert!(policy.check_playable(url).is_err_and(|why| why.contains("policy.allowed_private_hosts")), "{url}");
+    }
+}

@@ -81,6 +81,12 @@ async fn a_mistake_names_the_file_the_key_and_the_way_out() {
         ),
         ("layers.link = ['zip']", "layers.link: unknown link layer `zip`; the choices are compression, logging"),
         ("layers.request = ['reconnect', 'cache']", "layers.request: `reconnect` can only come last"),
+        ("policy.allowed_private_hosts = 'http://nas:80'", "is not a name, an address or a network"),
+        ("[[rules]]\nhost = 'https://a.example/'", "is not a host; write it like video.example"),
+        ("[[rules]]\nurl = '('", "`(` is not a regular expression"),
+        ("[[rules]]\n[[rules]]\nblock = true\nmax_height = 720", "rule 2: with `block` or `original`"),
+        ("[[rules]]\nurl = '(a)'\nrewrite = '$1x'", "rule 1: `rewrite` uses the group `1x`"),
+        ("[[rules]]\nupstream = 'ftp://a'", "rules: unknown scheme `ftp`"),
         ("cache.resolves = 'disk'", "cache.resolves: unknown cache `disk`; the choices are file, memory"),
         ("[plugins.ytdpl]", "plugins.ytdpl: unknown plugin `ytdpl`; the choices are"),
         ("plugins.file.size = 1", "plugins.file.size: unknown key; the valid keys are max_mib"),
@@ -123,6 +129,13 @@ async fn flags_beat_the_environment_which_beats_the_file() {
 }
 
 #[tokio::test]
+async fn a_secret_may_come_from_a_variable_that_is_named_like_a_setting() {
+    let home = Home::new("node.tokens = { env = 'MESHDOG_TOKEN' }");
+    let ran = finish(home.command(&["check"]).env("MESHDOG_TOKEN", "sesame"), "").await;
+    assert!(ran.succeeded && !ran.stdout.contains("sesame"), "{ran:?}");
+}
+
+#[tokio::test]
 async fn a_file_works_however_it_was_saved() {
     let home = Home::new("");
     let clean = format!(
@@ -134,8 +147,13 @@ async fn a_file_works_however_it_was_saved() {
     home.write("etc/saved.toml", "\u{feff}state_dir = '~/s'\r\ndata_dir = 'd'\r\n[upstream]\r\nurls = ' WS://127.0.0.1:1/mesh '\r\naccept_formats = 'CBOR '\r\n[log]\r\nconsole = 'WARN'");
     assert_eq!(effective(&home, &["-c", "etc/saved.toml"]).await, effective(&home, &["-c", "etc/clean.toml"]).await);
 
-    home.write("config.toml", b"\xff\xfe#\0");
-    assert!(home.run(&["check"]).await.stderr.contains("UTF-8"));
+    let clean = std::fs::read_to_string(home.path("etc/clean.toml")).unwrap();
+    let from_powershell = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    home.write("etc/saved.toml", from_powershell);
+    assert_eq!(effective(&home, &["-c", "etc/saved.toml"]).await, effective(&home, &["-c", "etc/clean.toml"]).await);
+
+    home.write("config.toml", b"node.name = 'caf\xe9'");
+    assert!(home.run(&["check"]).await.stderr.contains("save it as UTF-8"));
     assert!(home.run(&["check", "-c", "missing.toml"]).await.stderr.contains("cannot read missing.toml"));
 }
 

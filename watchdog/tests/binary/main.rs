@@ -8,5 +8,6 @@ mod fleet;
 mod limits;
 mod pages;
 mod pipe;
+mod reload;
 #[path = "../support/mod.rs"]
 mod support;

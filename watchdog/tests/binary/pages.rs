@@ -26,7 +26,10 @@ async fn site() -> Site {
 }
 
 async fn config() -> String {
-    format!("policy.allow_private_addresses = true\nplugins.ytdlp.path = {:?}\n", ytdlp().await)
+    format!(
+        "policy.allow_private_addresses = true\nplugins.ytdlp = {{ path = {:?}, start_wait = '1m' }}\n",
+        ytdlp().await
+    )
 }
 
 async fn resolves_both_pages(home: &Home) {

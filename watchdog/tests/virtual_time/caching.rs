@@ -2,9 +2,11 @@
 
 use crate::harness::*;
 use meshdog::tower::layer::layer_fn;
+use meshdog::video::ResolveCache;
 use meshdog::{Cache, Message, NoOptions, Registry, Request, Resolver, async_trait, lock};
 use serde_json::{Value, json};
-use std::sync::{Arc, Mutex};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::SystemTime;
 use tokio::time::sleep;
 
@@ -139,4 +141,46 @@ async fn an_answer_is_kept_for_as_long_as_it_will_play() {
         dog.round_trip(&mut peer, json!({}), answer.clone()).await;
         assert_eq!(lock(&lifetimes.0).take().map(|seconds| (seconds + 15) / 60), minutes, "{answer}");
     }
+}
+
+/// A cache that nodes share, on which a write can be made to land late.
+#[derive(Clone, Default)]
+struct Remote {
+    entries: Arc<Mutex<BTreeMap<String, Arc<str>>>>,
+    write_delay_ms: u64,
+}
+
+#[async_trait]
+impl Cache for Remote {
+    async fn get(&self, key: &str) -> Option<Arc<str>> {
+        lock(&self.entries).get(key).cloned()
+    }
+
+    async fn put(&self, key: &str, value: Arc<str>, _: SystemTime) {
+        sleep(ms(self.write_delay_ms)).await;
+        lock(&self.entries).insert(key.into(), value);
+    }
+
+    async fn remove(&self, key: &str) {
+        lock(&self.entries).remove(key);
+    }
+
+    fn is_shared(&self) -> bool {
+        true
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_nodes_write_does_not_undo_anothers_eviction() {
+    let prompt = Remote::default();
+    let late = Remote { write_delay_ms: 100, ..prompt.clone() };
+    let [prompt, late] = [prompt, late].map(|cache| ResolveCache::new(vec![Arc::new(cache)], true, None, Weak::new()));
+    let asked = |height| Request::new(Message::parse(request(same(json!({"maxHeight": height}))).to_string()).unwrap());
+    let answer = Message::new("resolved").with("url", "https://cdn.example/dead").into();
+    prompt.put(&asked(720), &answer).await.unwrap();
+    assert!(late.get(&asked(720)).await.is_some());
+
+    let other = asked(360);
+    tokio::join!(biased; late.put(&other, &answer), prompt.evict("https://cdn.example/dead"));
+    assert!(late.get(&asked(720)).await.is_none());
 }

@@ -28,10 +28,20 @@ static STATE_DIR: LazyLock<PathBuf> = LazyLock::new(|| {
     folder
 });
 
-pub fn setup(toml: &str, register: impl FnOnce(&mut Registry)) -> Setup {
+fn settings(toml: &str) -> Settings {
     let base = "companions = []\ncache = { resolves = 'memory', welcomes = 'memory' }\nnode = { engines = 'test', gateway = 'none' }";
     let settings = Settings::default().with_toml(base).unwrap().with_toml(toml).unwrap();
-    Setup::new(settings.with_flag("state_dir", &*STATE_DIR).with_flag("data_dir", &*STATE_DIR), register).unwrap()
+    settings.with_flag("state_dir", &*STATE_DIR).with_flag("data_dir", &*STATE_DIR)
+}
+
+/// They dial `net://a` unless `toml` says otherwise.
+fn watchdog_settings(toml: &str) -> Settings {
+    let urls = if toml.contains("upstream.urls") { "" } else { "upstream.urls = 'net://a'" };
+    settings(&format!("{urls}\n{toml}"))
+}
+
+pub fn setup(toml: &str, register: impl FnOnce(&mut Registry)) -> Setup {
+    Setup::new(settings(toml), register).unwrap()
 }
 
 /// The transport `net://HOST`. A dial to a host that nothing listens on fails at once.
@@ -121,13 +131,13 @@ impl Net {
     }
 
     pub async fn watchdog_with(&self, toml: &str, register: impl FnOnce(&mut Registry)) -> Watchdog {
-        let urls = if toml.contains("upstream.urls") { "" } else { "upstream.urls = 'net://a'" };
-        let setup = setup(&format!("{urls}\n{toml}"), |registry| {
+        let setup = Setup::new(watchdog_settings(toml), |registry| {
             self.register(registry);
             register(registry);
         });
+        let setup = setup.unwrap();
         let (running, dispatcher) = WatchdogStack::compose(&setup).unwrap().start().await.unwrap();
-        Watchdog { running, dispatcher }
+        Watchdog { running, dispatcher, registry: setup.registry }
     }
 
     /// A real node on `net://HOST`.
@@ -136,12 +146,15 @@ impl Net {
     }
 
     pub async fn node_with(&self, host: &str, toml: &str, register: impl FnOnce(&mut Registry)) -> RunningNode {
+        NodeStack::compose(&self.node_setup(host, toml, register)).unwrap().start().await.unwrap()
+    }
+
+    pub fn node_setup(&self, host: &str, toml: &str, register: impl FnOnce(&mut Registry)) -> Setup {
         let open = if toml.contains("node.tokens") { "" } else { "node.open_to_anyone = true" };
-        let setup = setup(&format!("node.listen = 'net://{host}'\n{open}\n{toml}"), |registry| {
+        setup(&format!("node.listen = 'net://{host}'\n{open}\n{toml}"), |registry| {
             self.register(registry);
             register(registry);
-        });
-        NodeStack::compose(&setup).unwrap().start().await.unwrap()
+        })
     }
 
     /// A node on `net://HOST` that the test plays.
@@ -167,9 +180,14 @@ impl Net {
 pub struct Watchdog {
     pub running: RunningWatchdog,
     pub dispatcher: Dispatcher,
+    registry: Registry,
 }
 
 impl Watchdog {
+    pub fn reload(&self, toml: &str) -> Result<Vec<String>> {
+        self.running.reload(&Setup::with_registry(self.registry.with_settings(watchdog_settings(toml)))?)
+    }
+
     /// Asks in the background, for `request(fields)`.
     pub fn ask(&self, fields: Value) -> Call {
         let (dispatcher, line) = (self.dispatcher.clone(), Message::parse(request(fields).to_string()));

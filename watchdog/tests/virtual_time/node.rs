@@ -109,7 +109,7 @@ async fn a_bad_field_is_named_and_the_link_stays() {
 #[tokio::test(start_paused = true)]
 async fn only_a_known_token_and_no_web_page_gets_in() {
     let net = Net::default();
-    let _node = net.node("a", r##"node.tokens = ["first", "# friends\r\nsecond\r\n\r\n"]"##).await;
+    let _node = net.node("a", r##"node.tokens = ["first", "# friends\r\nsecond # a member\r\n\r\n"]"##).await;
     for (authorization, expected) in [
         ("Bearer first", 101),
         ("bearer  second", 101),
@@ -188,21 +188,60 @@ async fn a_clients_rate_survives_its_reconnecting_and_touches_no_other() {
 async fn the_queue_is_bounded_and_fair() {
     let net = Net::default();
     let _node =
-        net.node("a", &format!("{BEHIND_PROXY}node.limits = {{ in_flight_per_client = 48, queue = 41 }}")).await;
-    let slow = |name: &str| json!({"url": format!("https://video.example/{name}?wait=1000")});
-    let (mut greedy, mut modest, start) =
-        (from(&net, "198.51.100.1").await, from(&net, "198.51.100.2").await, Instant::now());
+        net.node("a", &format!("{BEHIND_PROXY}node.limits = {{ in_flight_per_client = 48, queue = 43 }}")).await;
+    let slow = |name: &str| json!({"url": format!("https://video.example/{name}?wait=1000"), "patient": true});
+    let mut greedy = from(&net, "198.51.100.1").await;
+    let mut modest = from(&net, "198.51.100.2").await;
+    let start = Instant::now();
     for name in 0..48 {
         greedy.send(request(slow(&name.to_string()))).await;
     }
     assert_eq!(ask(&mut greedy, slow("one too many")).await["action"], "rate_limited");
-    modest.send(request(slow("modest"))).await;
+    assert_eq!(net.engine.running(), 6, "one client cannot take all eight slots");
+    for name in ["seventh", "eighth", "queued"] {
+        modest.send(request(slow(name))).await;
+    }
     assert_eq!(ask(&mut modest, slow("past the queue")).await["reason"], "node_busy");
-    assert_eq!(
-        (&modest.recv().await["action"], start.elapsed()),
-        (&json!("resolved"), ms(2000)),
-        "it ran in the second round of six"
-    );
+    for round in [1000, 1000, 2000] {
+        assert_eq!((&modest.recv().await["action"], start.elapsed()), (&json!("resolved"), ms(round)));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_caller_with_its_own_ytdlp_is_not_kept_in_the_queue() {
+    let net = Net::default();
+    let _node = net.node("a", "").await;
+    let mut peer = greeted(&net, &[], json!({})).await;
+    let start = Instant::now();
+    for name in 0..6 {
+        peer.send(request(json!({"url": format!("https://video.example/{name}?wait=20000")}))).await;
+    }
+    assert_eq!(ask(&mut peer, json!({})).await["reason"], "node_busy");
+    assert_eq!(start.elapsed(), ms(250));
+}
+
+#[tokio::test(start_paused = true)]
+async fn frames_that_are_no_request_have_a_rate_too() {
+    let padded = format!(r#"{{"action":"resolve","id":"a","url":"https://video.example/"{}}}"#, " ".repeat(100 << 10));
+    for (name, junk) in [
+        ("unknown", r#"{"action":"novel"}"#),
+        ("malformed", "{"),
+        ("a pong", r#"{"action":"pong"}"#),
+        ("without an id", r#"{"action":"resolve"}"#),
+        ("a request that is mostly padding", &padded),
+    ] {
+        let net = Net::default();
+        let _node = net.node("a", &format!("{BEHIND_PROXY}node.limits.other_frames_per_minute_per_client = 20")).await;
+        let mut peer = from(&net, "198.51.100.1").await;
+        let start = Instant::now();
+        for _ in 0..20 {
+            peer.link.send(Frame::new(FrameKind::Text, junk.to_owned())).await.ok();
+        }
+        while peer.next().await.is_some() {}
+        assert!(start.elapsed() < ms(1000), "{name}");
+        assert_eq!(status(&net, &[("x-forwarded-for", "198.51.100.1")]).await, 429, "{name}");
+        assert_eq!(status(&net, &[("x-forwarded-for", "198.51.100.2")]).await, 101, "{name}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

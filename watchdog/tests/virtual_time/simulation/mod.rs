@@ -1,6 +1,7 @@
 //! The promise under faults: every caller gets exactly one answer, its own, before its deadline.
 //!
-//! Each seed builds a watchdog and up to three nodes, and runs them through a storm and then a calm.
+//! Each seed builds a watchdog and up to three nodes, and runs them through a storm and then a calm. Rules send
+//! some videos down routes of their own, and the storm brings reloads of the watchdog and of nodes.
 //! `SIMULATION_SEEDS=0..100000` picks the seeds.
 
 mod faults;
@@ -8,6 +9,7 @@ mod faults;
 use crate::harness::*;
 use fastrand::Rng;
 use faults::{Version, Weather};
+use meshdog::compose::NodeStack;
 use meshdog::tower::layer::layer_fn;
 use meshdog::{NoOptions, Registry, Request, Resolver, lock};
 use serde_json::{Value, json};
@@ -22,6 +24,8 @@ const STORM_MS: u64 = 60_000;
 const AFTERMATH_MS: u64 = 150_000;
 /// Longer than any stall, heartbeat, backoff and pause put together.
 const RECOVERY_MS: u64 = 400_000;
+/// The most that a storm has.
+const RELOADS: usize = 4;
 const CALM_MS: u64 = 300_000;
 
 #[test]
@@ -65,21 +69,38 @@ async fn simulate(mut random: Rng) -> Story {
     let mut nodes = Vec::new();
     for host in hosts {
         let version = *random.choice(&[Version::V1, Version::V2, Version::V3, Version::V3_1, Version::V3_1]).unwrap();
-        let (sends_binary_control, config) = (random.bool(), node_config(&mut random));
-        let register = |registry: &mut Registry| {
-            weather.register_node(registry, host, version, sends_binary_control);
-            requests.register(registry);
+        let sends_binary_control = random.bool();
+        let mut setup = || {
+            net.node_setup(host, &node_config(&mut random), |registry| {
+                weather.register_node(registry, host, version, sends_binary_control);
+                requests.register(registry);
+            })
         };
-        nodes.push(net.node_with(host, &config, register).await);
+        nodes.push((NodeStack::compose(&setup()).unwrap().start().await.unwrap(), setup()));
     }
     let register = |registry: &mut Registry| {
         weather.register_transport(registry);
         requests.register(registry);
     };
-    let dog = net.watchdog_with(&watchdog_config(&mut random, hosts), register).await;
+    let last_config = watchdog_config(&mut random, hosts);
+    let dog = net.watchdog_with(&(last_config.clone() + &rules(&mut random, hosts)), register).await;
     let dials = || hosts.iter().map(|host| weather.dials(host)).max().unwrap();
 
-    let story = storm(&dog, &mut random).await;
+    let mut for_reloads = random.fork();
+    let reloads = async {
+        for _ in 0..for_reloads.usize(..=RELOADS) {
+            sleep(ms(for_reloads.u64(..STORM_MS / RELOADS as u64))).await;
+            let config =
+                if for_reloads.bool() { last_config.clone() } else { watchdog_config(&mut for_reloads, hosts) };
+            match nodes.get(for_reloads.usize(..2 * nodes.len())) {
+                Some((node, other_setup)) => node.reload(other_setup).unwrap(),
+                None => dog.reload(&(config + &rules(&mut for_reloads, hosts))).unwrap(),
+            };
+        }
+    };
+    let (story, ()) = tokio::join!(biased; storm(&dog, &mut random), reloads);
+    // Without its rules, the watchdog lets go of every other route.
+    dog.reload(&last_config).unwrap();
     assert!(
         dials() <= 20 + story.len() + (STORM_MS as usize + 90_000) / 250,
         "callers cause one dial in 250 ms at most"
@@ -98,11 +119,11 @@ async fn simulate(mut random: Rng) -> Story {
     assert!(weather.frames() - frames <= 2 * (1 + CALM_MS as usize / 20_000), "only the heartbeat is heard");
 
     assert_eq!((requests.alive(), net.engine.running()), (0, 0), "no table holds a request");
-    let links: u64 = nodes.iter().map(|node| node.context.monitor.status().links_open).sum();
+    let links: u64 = nodes.iter().map(|(node, _)| node.context.monitor.status().links_open).sum();
     assert_eq!((dog.status().links_open, links), (1, 1), "no other link is open");
     drop(dog.dispatcher);
     dog.running.stop().await;
-    futures_util::future::join_all(nodes.iter().map(|node| node.drain())).await;
+    futures_util::future::join_all(nodes.iter().map(|(node, _)| node.drain())).await;
     sleep(ms(5000)).await;
     assert_eq!(Handle::current().metrics().num_alive_tasks(), 0, "no task is left");
     story
@@ -172,7 +193,21 @@ fn watchdog_config(random: &mut Rng, hosts: &[&str]) -> String {
         + &format!(
             "upstream.urls = {urls:?}\nupstream.accept_formats = {formats:?}\nupstream.heartbeat.interval = '{interval}s'\n"
         )
-        + "layers.request = ['spy', 'logging', 'deadline', 'cache', 'coalesce', 'retry', 'reconnect']"
+        + "layers.request = ['spy', 'logging', 'deadline', 'cache', 'coalesce', 'retry', 'reconnect']\n"
+}
+
+fn rules(random: &mut Rng, hosts: &[&str]) -> String {
+    let rule = |_| {
+        let mut urls: Vec<_> = some_of(random, hosts, 1).iter().map(|host| format!("net://{host}")).collect();
+        urls.extend(random.bool().then(|| "embedded:".into()));
+        let effect = match random.u8(..6) {
+            0 => "block = true".into(),
+            1 => "cache = false".into(),
+            _ => format!("upstream = {urls:?}"),
+        };
+        format!("[[rules]]\nurl = 'example/{}'\n{effect}\n", random.u8(..10))
+    };
+    (0..3).map(rule).collect()
 }
 
 /// Every request that either stack has seen. Whatever still holds one, or its key, keeps its entry here alive.
