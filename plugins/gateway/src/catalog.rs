@@ -84,10 +84,11 @@ impl Catalog {
         ticket.is_live = video.is_live();
         ticket.fingerprint = video.fingerprint();
 
+        let is_readable = async |video: &Video| matches!(timeout_at(opened_by, video.playlist()).await, Ok(Ok(_)));
         let playback = self.playback(&ticket);
         let video = match playback.video() {
-            // Its viewers share the segments of one timeline.
-            Some(playing) if ticket.is_live && !playback.has_failed() => playing,
+            // Its viewers share the segments of one timeline, for as long as that can be read.
+            Some(playing) if ticket.is_live && !playback.has_failed() && is_readable(&playing).await => playing,
             _ => playback.replace(video),
         };
         if let Video::JoinedFile(file) = &*video {

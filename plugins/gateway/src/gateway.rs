@@ -8,7 +8,7 @@ use crate::sniff::MediaType;
 use jiff::Timestamp;
 use meshdog_core::anyhow::Context as _;
 use meshdog_core::video::{Gateway, Job, Media, NodeHandle, Tracks};
-use meshdog_core::{Context, Result, async_trait, blocking, tracing};
+use meshdog_core::{Context, Result, Role, async_trait, blocking, tracing};
 use std::sync::OnceLock;
 use std::time::Duration;
 use tokio::sync::OnceCell;
@@ -23,6 +23,8 @@ const DEADLINE_MARGIN: Duration = Duration::from_millis(500);
 const LONGEST_PUBLISH: Duration = Duration::from_secs(20);
 /// How long an answer without an expiry is good for: caches keep such a one five minutes, and end each 30 s early.
 const WITHOUT_EXPIRY: Duration = Duration::from_secs(330);
+/// A player on this machine that has not taken a response by now is paused, and the user wants the watchdog gone.
+const WATCHDOG_DRAIN: Duration = Duration::from_secs(1);
 
 /// The media gateway.
 pub struct MediaGateway {
@@ -111,7 +113,7 @@ impl Gateway for MediaGateway {
 
     async fn stop(&self) {
         if let Some(running) = self.running.get() {
-            running.stop().await;
+            running.stop(if self.context.role == Role::Node { Duration::MAX } else { WATCHDOG_DRAIN }).await;
         }
     }
 }

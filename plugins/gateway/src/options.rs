@@ -145,7 +145,7 @@ impl Options {
             );
             ensure!(
                 self.listen.is_some(),
-                r#"`public_url` needs `listen`: an address like "127.0.0.1:7421", or "node""#
+                r#"`public_url` needs `listen`: an address like "127.0.0.1:7430", or "node""#
             );
         }
         let needs_public_url = match self.listen {
@@ -166,7 +166,7 @@ impl TryFrom<String> for Listen {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self> {
-        let mistake = |_| anyhow!(r#"`{text}` is neither an address like "127.0.0.1:7421" nor "node""#);
+        let mistake = |_| anyhow!(r#"`{text}` is neither an address like "127.0.0.1:7430" nor "node""#);
         match text.trim().to_lowercase().as_str() {
             "node" => Ok(Self::Node),
             address => address.replace("localhost:", "127.0.0.1:").parse().map(Self::Address).map_err(mistake),

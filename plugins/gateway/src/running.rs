@@ -56,10 +56,11 @@ impl Running {
         Ok(Self { handler: started.await??, serving, threads })
     }
 
-    pub async fn stop(&self) {
+    /// Waits at most `patience` for the responses under way.
+    pub async fn stop(&self, patience: Duration) {
         self.handler.stopping.cancel();
         self.serving.close();
-        self.serving.wait().await;
+        let _ = tokio::time::timeout(patience, self.serving.wait()).await;
         self.threads.end();
         self.handler.catalog.resources.cache.close_files();
     }

@@ -20,8 +20,8 @@ use url::Url;
 
 /// How much of one segment tells this video from others.
 const SAMPLE_BYTES: u64 = 32 << 10;
-const MAX_INIT_BYTES: usize = 256 << 10;
-const KEY_BYTES: usize = 16;
+/// The largest key or init segment.
+const MAX_DOCUMENT_BYTES: usize = 256 << 10;
 const KEPT_DOCUMENTS: NonZeroUsize = NonZeroUsize::new(6).unwrap();
 /// However many players ask, a live playlist is read no more often than this.
 pub const RELOAD_INTERVAL: Duration = Duration::from_millis(500);
@@ -163,7 +163,7 @@ impl Segmented {
     pub async fn init(&self, entry: &Entry) -> Result<Bytes> {
         let Some(init) = &entry.segment.init else { return Ok(Bytes::new()) };
         let cipher = self.cipher(entry, init).await?;
-        Cipher::decrypt(cipher, self.document(entry, init, MAX_INIT_BYTES, "an init segment").await?)
+        Cipher::decrypt(cipher, self.document(entry, init, "an init segment").await?)
     }
 
     async fn cipher(&self, entry: &Entry, resource: &Resource) -> Result<Option<Cipher>> {
@@ -172,7 +172,7 @@ impl Segmented {
             Some((_, inline)) => STANDARD.decode(inline).unwrap_or_default().into(),
             None => {
                 let resource = Resource { uri: (*encryption.key_uri).into(), range: None, encryption: None };
-                self.document(entry, &resource, KEY_BYTES, "a key").await?
+                self.document(entry, &resource, "a key").await?
             }
         };
         let key =
@@ -180,7 +180,7 @@ impl Segmented {
         Ok(Some(Cipher { key: key?, iv: encryption.iv }))
     }
 
-    async fn document(&self, entry: &Entry, resource: &Resource, limit: usize, what: &str) -> Result<Bytes> {
+    async fn document(&self, entry: &Entry, resource: &Resource, what: &str) -> Result<Bytes> {
         let site = &self.source.site;
         let url = site.entry_url(&entry.base, &resource.uri)?;
         let offset = resource.range.as_ref().map_or(0, |range| range.start);
@@ -194,7 +194,7 @@ impl Segmented {
             Some(range) => Download::part(site, url, range),
             None => Download::whole(site, url),
         };
-        let (bytes, _) = download.document(limit, what).await?;
+        let (bytes, _) = download.document(MAX_DOCUMENT_BYTES, what).await?;
         documents.put(key, bytes.clone());
         Ok(bytes)
     }

@@ -1,6 +1,6 @@
 //! The segments of a track as the gateway numbers them, which for a live stream outlasts each reload.
 
-use crate::playlist::{LIVE_SEGMENTS, MediaPlaylist, Segment};
+use crate::playlist::{LIVE_SEGMENTS, MediaPlaylist, Resource, Segment};
 use meshdog_remux::{Span, Time};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -47,7 +47,7 @@ impl Timeline {
             segment.starts_period |= number == 0;
             timeline.push(segment, &base, number);
         }
-        timeline
+        timeline.weighed()
     }
 
     /// This live timeline with a newer playlist's segments. One that does not follow on from it replaces it.
@@ -74,7 +74,7 @@ impl Timeline {
             timeline.push(segment, &base, number);
         }
         timeline.entries.drain(..timeline.entries.len().saturating_sub(LIVE_SEGMENTS));
-        timeline
+        timeline.weighed()
     }
 
     pub fn numbers(&self) -> Range<u64> {
@@ -110,9 +110,14 @@ impl Timeline {
         self.entries.last().map_or(0, |entry| entry.segment.period)
     }
 
+    fn weighed(self) -> Self {
+        let text = |it: &Resource| it.uri.len() + it.encryption.as_ref().map_or(0, |it| it.key_uri.len());
+        let weight = |it: &Segment| size_of::<Entry>() + text(&it.resource) + it.init.as_deref().map_or(0, text);
+        Self { weight: self.entries.iter().map(|entry| weight(&entry.segment)).sum(), ..self }
+    }
+
     fn push(&mut self, segment: Segment, base: &Arc<Url>, number: u64) {
         self.target_seconds = self.target_seconds.max(segment.seconds);
-        self.weight += size_of::<Entry>() + segment.resource.uri.len();
         let listed_start = self.listed_end();
         let entry = Entry { segment, base: base.clone(), number, run: self.run, listed_start, span: OnceLock::new() };
         self.entries.push(Arc::new(entry));

@@ -15,7 +15,7 @@ async fn private_site() -> Site {
 
 #[tokio::test]
 async fn a_watchdog_opens_a_port_only_when_needed_and_only_on_loopback() {
-    let rig = Rig::with(Role::Watchdog, "listen = '0.0.0.0:7421'\npublic_url = 'https://node.example/'").await;
+    let rig = Rig::with(Role::Watchdog, "listen = '0.0.0.0:7430'\npublic_url = 'https://node.example/'").await;
     assert_eq!(std::fs::read_dir(rig.path("")).unwrap().count(), 0);
     let url = rig.publish(Player::Avpro).await;
     assert!(url.starts_with("http://127.0.0.1:"), "{url}");

@@ -14,10 +14,10 @@ fn hosted(port: u16, more: &str) -> String {
 fn a_node_serves_no_media_unless_told_to_and_mistakes_are_named() {
     let build = |config| MediaGateway::new(section(config)?, &Context::new(Role::Node, "".into(), "".into()));
     assert!(!build("").unwrap().is_enabled());
-    assert!(build("listen = ' Localhost:7421'\ncache_size = '2gb'").unwrap().is_enabled());
+    assert!(build("listen = ' Localhost:7430'\ncache_size = '2gb'").unwrap().is_enabled());
     for (config, expected) in [
-        ("listen = '7421'", "127.0.0.1:7421"),
-        ("listen = '0.0.0.0:7421'", "public_url"),
+        ("listen = '7430'", "127.0.0.1:7430"),
+        ("listen = '0.0.0.0:7430'", "public_url"),
         ("listen = 'node'", "public_url"),
         ("public_url = 'https://node.example/'", "listen"),
         ("listen = 'node'\npublic_url = 'wss://node.example/'", "https://"),
