@@ -12,6 +12,7 @@ use meshdog_engine_common::{
 };
 use serde::{Deserialize, Serialize};
 use sniff::{Kind, Stream};
+use std::time::Duration;
 
 /// The name by which a gateway asks again for a stream that this engine found.
 const FORMAT: &str = "meshdog-direct";
@@ -121,6 +122,11 @@ impl Engine for Direct {
             }
             Err(_) => pass("The site did not answer in time."),
         }
+    }
+
+    /// A slow site may turn out to need the next engine, which would then wait for it again.
+    fn head_start(&self) -> Option<Duration> {
+        Some(Duration::from_millis(500))
     }
 
     fn uses_proxy(&self) -> bool {

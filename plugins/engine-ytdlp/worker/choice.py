@@ -7,7 +7,7 @@ from typing import Any
 
 from .channel import Json
 from .formats import has_picture, has_sound, height, protocol, summary
-from .offer import Offer, best_of
+from .offer import Offer
 from .refusal import Refusal
 from .wishes import Wishes
 
@@ -47,7 +47,6 @@ class Chooser:
 
     def _best(self, offer: Offer, in_bounds: Select) -> Choice:
         """What yt-dlp would pick, unless something as tall or taller ranks higher."""
-        wishes = self._wishes
         # Given only these fields, yt-dlp has no cause to test a format by downloading it.
         offer.keep_pictures(lambda it: bool(in_bounds([{key: it.get(key) for key in BOUNDED}])))
         offer.keep_preferred_height()
@@ -57,13 +56,10 @@ class Chooser:
             return Choice(usual)
 
         whole = usual and offer.best_in_place_of(usual)
-        tracks = offer.with_sound(best_of(offer.pictures(), wishes.rank_picture))
-        is_gain = (
-            not whole
-            or not tracks
-            or offer.beats(tracks[0], whole)
-            or offer.is_dub(whole, tracks[-1])
-        )
+        tracks = offer.with_sound(offer.best_picture())
+        if not whole or not tracks:
+            return Choice(whole, tracks)
+        is_gain = offer.beats(tracks[0], whole) or offer.is_dub(whole, tracks[-1])
         return Choice(whole, tracks if is_gain else [])
 
     def _named(self, offer: Offer) -> Choice:

@@ -1,6 +1,7 @@
 """yt-dlp, with limits on what it fetches."""
 
 import functools
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -38,6 +39,7 @@ class Client(YoutubeDL):  # type: ignore[misc]
 
     def _forceprint(self, key: str, info: Json) -> Json:
         """Serves `--print`, which a job never needs. Even unused it takes half of a YouTube job's time."""
+        info.setdefault("epoch", int(time.time()))  # yt-dlp's own does this too, and JSON shows it.
         return info
 
     def urlopen(self, request: Any) -> Any:

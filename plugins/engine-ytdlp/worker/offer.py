@@ -26,7 +26,7 @@ class Offer:
         """Where every stream is taller than the user prefers, the lowest is kept."""
         if preferred := self._wishes.prefer["max_height"]:
             lowest_whole = min(self.wholes(), key=height, default=None)
-            cap = max(preferred, min(map(height, self.pictures() + self.wholes()), default=0))
+            cap = max(preferred, min(map(height, self._pictures() + self.wholes()), default=0))
             self.keep_pictures(lambda it: height(it) <= cap or it is lowest_whole)
 
     def _is_complete(self, stream: Json) -> bool:
@@ -46,9 +46,14 @@ class Offer:
         best_language = max(map(wishes.speaks, found), default=0)
         return [it for it in found if wishes.speaks(it) == best_language]
 
-    def pictures(self) -> list[Json]:
+    def _pictures(self) -> list[Json]:
         """The main tracks that only a gateway makes playable."""
         return [it for it in self._joinable() if self._is_main(it) and not self.plays_alone(it)]
+
+    def best_picture(self) -> Json | None:
+        """Of equals, a file, since its index lets the gateway start soonest."""
+        rank = self._wishes.rank_picture
+        return best_of(self._pictures(), lambda it: (*rank(it), protocol(it) == "http"))
 
     def nameable(self) -> list[Json]:
         """What a selector that names formats may pick from. It knows better than a default list."""

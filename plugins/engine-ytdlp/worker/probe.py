@@ -56,10 +56,10 @@ class Probe:
             extra.append("Cookie")
         if stream.get("extra_param_to_segment_url"):
             return Access(is_doubtful=True)
+        is_signed_file = protocol(stream) == "http" and has_token(stream)
         # The generic extractor sends a Referer with everything, which is too little cause to risk
         # a link that the page may not give out twice.
-        is_risky = is_generic and protocol(stream) == "http" and has_token(stream)
-        if not extra or (is_risky and not self._is_thorough):
+        if not extra or (is_generic and is_signed_file and not self._is_thorough):
             return Access()
         if (stream.get("available_at") or 0) > time.time():
             return Access(is_doubtful=is_doubtful)
@@ -73,13 +73,12 @@ class Probe:
                 is_needed = plays(self._ydl, url, headers, deadline)
                 return Access(needed_headers=extra if is_needed else [])
             is_doubtful = False
-            return Access(
-                is_spent=has_token(stream) and not self._plays_bare(url, deadline + seconds)
-            )
+            deadline += seconds
+            return Access(is_spent=has_token(stream) and not self._plays_bare(url, deadline))
         except Forbidden:
             raise
         except (RequestError, TimeoutError):  # The site has said nothing about headers.
-            return Access(is_doubtful=is_doubtful, is_spent=has_token(stream) and not is_doubtful)
+            return Access(is_doubtful=is_doubtful, is_spent=is_signed_file and not is_doubtful)
 
     def _plays_bare(self, url: str, deadline: float) -> bool:
         self._bare.cookiejar.clear()

@@ -44,17 +44,17 @@ class Trail:
 
     def is_fixed_link(self, video_id: str | None) -> bool:
         """Whether the job's own link will always lead to this video."""
-        return not self._may_vary and bool(video_id and video_id in self._urls[0])
+        return not self._may_vary and bool(video_id and names(self._urls[0], video_id))
 
     def key_of(self, video_id: str) -> str | None:
         """A link such as a channel's has a key too, but does not name its video."""
-        return self.key if video_id in self._urls[-1] else None
+        return self.key if names(self._urls[-1], video_id) else None
 
     def _extract(self, extractor: Any, extract: Callable[[str], Any], url: str) -> Any:
         self._log.visit(url, extractor.get_temp_id(url))
         if self._depth:  # An extractor that calls another answers for it.
             return extract(url)
-        self._urls.append(urllib.parse.unquote(url))
+        self._urls.append(url)
         self.is_generic = extractor.ie_key() == "Generic"
         self._may_vary |= self.is_generic
         has_key = self._is_handed_on_unchanged and not self.is_generic
@@ -76,6 +76,16 @@ class Trail:
     def _key(self, extractor: Any, url: str) -> str:
         name = f"{self._scope} {extractor.ie_key()} {identity(extractor, url)}"
         return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:32]
+
+
+def names(url: str, video_id: str) -> bool:
+    """Whether the id is a word of `url`, after its host."""
+    rest = " ".join(urllib.parse.urlsplit(url)[2:])
+    return bool(
+        re.search(
+            rf"(?<![A-Za-z\d]){re.escape(video_id)}(?![A-Za-z\d])", urllib.parse.unquote(rest)
+        )
+    )
 
 
 def identity(extractor: Any, url: str) -> str:

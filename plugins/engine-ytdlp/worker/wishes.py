@@ -15,7 +15,6 @@ from .formats import (
 UNRELIABLE_CODECS = {"h265", "vp9", "av1", "opus", "ac3", "eac3"}
 # From the most widely decoded to the least.
 VIDEO_CODECS = ["h264", "vp9", "av1", "h265"]
-AUDIO_CODECS = ["aac", None, "opus"]
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Wishes:
         # Extractors mark damaged and watermarked formats with a lower preference.
         is_intact = (stream.get("preference") or 0) >= -1
         is_sdr = stream.get("dynamic_range") in (None, "SDR")
-        place = place_in([*preferred, *VIDEO_CODECS], codec)
+        place = [*preferred, *VIDEO_CODECS, codec].index(codec)
         return is_intact, is_sdr, codec in preferred, height(stream), -place
 
     def rank_language(self, stream: Json) -> tuple[int, ...]:
@@ -84,15 +83,13 @@ class Wishes:
             *self.rank_language(stream),
             (stream.get("preference") or 0) >= -1,
             "-drc" not in stream["format_id"],
-            -place_in(AUDIO_CODECS, audio_codec(stream)),
+            # HLS seldom names the codec of its sound, which is then AAC.
+            audio_codec(stream) in ("aac", None),
             protocol(stream) == protocol(picture),
             stream.get("manifest_url") == picture.get("manifest_url"),
+            audio_codec(stream) == "opus",
         )
 
 
 def base_language(tag: str) -> str:
     return tag.lower().partition("-")[0]
-
-
-def place_in(order: list[str] | list[str | None], codec: str | None) -> int:
-    return next((place for place, it in enumerate(order) if it == codec), len(order))

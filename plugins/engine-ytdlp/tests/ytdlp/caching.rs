@@ -27,6 +27,7 @@ async fn only_a_link_that_names_a_finished_video_on_a_known_site_is_cached() {
         ("a token in the path", json!({"url": "http://127.0.0.1/5f3a9c0d11e2b7a4/a.mp4"}), false),
         ("live", json!({"url": SIGNED, "is_live": true}), false),
         ("a channel's latest video", json!({"url": SIGNED, "id": "latest"}), false),
+        ("an id that is in the link by chance", json!({"url": SIGNED, "id": "1"}), false),
         ("a playlist's first video", json!({"_type": "playlist", "entries": [entry]}), false),
     ] {
         let site = scripted(script).await;

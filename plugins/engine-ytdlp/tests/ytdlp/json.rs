@@ -31,8 +31,9 @@ fn call(site: &Site, arguments: &str) -> Job {
 fn steady(mut value: Value) -> Value {
     match &mut value {
         Value::Object(fields) => {
-            fields.retain(|name, _| !matches!(&**name, "epoch" | "User-Agent"));
-            fields.values_mut().for_each(|it| *it = steady(it.take()));
+            for (name, it) in fields {
+                *it = if matches!(&**name, "epoch" | "User-Agent") { Value::Null } else { steady(it.take()) };
+            }
         }
         Value::Array(items) => items.iter_mut().for_each(|it| *it = steady(it.take())),
         _ => {}
