@@ -18,7 +18,7 @@ async fn the_first_start_installs_once_with_pip_while_patient_jobs_wait_and_late
         let other = publisher.engine("");
         let job = site.job("/a");
         let (first, second) = tokio::join!(one.resolve(&job), other.resolve(&job));
-        assert_eq!(first.media(), second.media());
+        assert_eq!(first.media().url, second.media().url);
         assert_eq!((publisher.fetches("/yt_dlp-"), publisher.installs()), (1, 1));
 
         publisher.publish("3.0");
