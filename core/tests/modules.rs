@@ -19,7 +19,8 @@ fn imports() -> BTreeMap<String, BTreeSet<String>> {
     let module = |path: &Path| {
         let name = path.file_stem().unwrap().to_str().unwrap().to_owned();
         let code = code_in(path);
-        let named = code.split("crate::").skip(1).map(|rest| rest.split(|c: char| c != '_' && !c.is_alphabetic()).next());
+        let named =
+            code.split("crate::").skip(1).map(|rest| rest.split(|c: char| c != '_' && !c.is_alphabetic()).next());
         (name.clone(), named.flatten().filter(|&other| other != name).map(String::from).collect())
     };
     paths.map(|path| module(&path)).filter(|(name, _)| !["lib", "testkit"].contains(&name.as_str())).collect()

@@ -15,7 +15,10 @@ async fn listening(port: u16) {
 
 async fn get(address: &str, path: &str) -> String {
     let (mut stream, mut response) = (TcpStream::connect(address).await.unwrap(), String::new());
-    stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: {address}\r\n\r\n").as_bytes()).await.unwrap();
+    stream
+        .write_all(format!("GET {path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n").as_bytes())
+        .await
+        .unwrap();
     stream.read_to_string(&mut response).await.unwrap();
     response
 }
