@@ -5,9 +5,8 @@ use crate::time::Time;
 use crate::track::{Kind, Track};
 use crate::{mp4, ts};
 
-/// All times are written this much later, because neither container holds the negative times of an encoder's lead-in.
-/// Apple's own streams start at the same time.
-const DELAY: Time = Time(10_000_000_000);
+/// Leaves room before the first frame for the PCR and for any lead-in. Players count from the first time that they see.
+const MPEG_TS_DELAY: Time = Time(10_000_000_000);
 
 /// The format of joined segments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -71,22 +70,33 @@ impl Joiner {
     }
 
     /// Joins a fragment of the picture to the sound that was [cut](Samples::cut) for it. Segments that follow one
-    /// another must have consecutive numbers. The samples keep their own times, made ten seconds later.
+    /// another must have consecutive numbers.
+    ///
+    /// Neither container holds the negative times of an encoder's lead-in, so all samples are later than their own
+    /// times by one amount: ten seconds in MPEG-TS, and the longer of the tracks' lead-ins in MP4.
     pub fn segment(&self, number: u64, picture: &Samples, sound: &[Samples]) -> Result<Vec<u8>> {
         let start = picture.span().ok_or(Error::Malformed("a fragment of the picture has no frames"))?.start;
         ensure(sound.iter().map(Samples::len).sum::<usize>() <= MAX_SAMPLES, samples::TOO_MANY)?;
-        let mut streams = vec![picture.frames(self.timescale(&self.tracks[0]), DELAY).collect::<Vec<Frame>>()];
+        let mut streams = vec![picture.frames(self.timescale(&self.tracks[0]), self.delay()).collect::<Vec<Frame>>()];
         if let Some(track) = self.tracks.get(1) {
             let frames = sound.iter().flat_map(|samples| {
                 let wraps = picture.track().is_verbatim() || samples.track().is_verbatim();
                 let apart = samples.span().filter(|_| wraps).map_or(Time::ZERO, |span| start - span.start);
-                samples.frames(self.timescale(track), DELAY + ts::clock::whole_wraps(apart))
+                samples.frames(self.timescale(track), self.delay() + ts::clock::whole_wraps(apart))
             });
             streams.push(frames.collect());
         }
         match self.container {
             Container::MpegTs => ts::write::segment(number, &self.tracks, streams),
             Container::FragmentedMp4 => mp4::segment::write(number, &self.tracks, streams),
+        }
+    }
+
+    fn delay(&self) -> Time {
+        match self.container {
+            Container::MpegTs => MPEG_TS_DELAY,
+            // Some players take MP4's times for those of the playlist, and would wait out any longer delay.
+            Container::FragmentedMp4 => self.tracks.iter().map(|track| track.lead_in).fold(Time::ZERO, Time::max),
         }
     }
 

@@ -1,5 +1,6 @@
 use crate::codecs::{aac, h264};
 use crate::error::{Error, unsupported};
+use crate::time::Time;
 use bytes::Bytes;
 use std::fmt;
 
@@ -54,6 +55,8 @@ pub struct Track {
     /// Ticks a second. It is never zero.
     pub(crate) timescale: u32,
     pub(crate) size: Option<(u16, u16)>,
+    /// How long before zero its first sample may be decoded, by its edit list or its codec's delay.
+    pub(crate) lead_in: Time,
     /// The whole box that describes the samples in MP4, if MP4 can hold them.
     pub(crate) entry: Option<Bytes>,
     /// The matrix, width and height that ended the `tkhd` box, if it came in MP4.
@@ -72,7 +75,7 @@ pub(crate) enum Framing {
 
 impl Track {
     pub(crate) fn new(kind: Kind, codec: Codec, timescale: u32) -> Self {
-        Self { kind, codec, timescale, size: None, entry: None, display: None, framing: None }
+        Self { kind, codec, timescale, size: None, lead_in: Time::ZERO, entry: None, display: None, framing: None }
     }
 
     /// How the samples are coded.

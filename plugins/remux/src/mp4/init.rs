@@ -4,7 +4,7 @@ use crate::error::{Error, Result, TRUNCATED, ensure, take, unsupported};
 use crate::limits::MAX_TRACKS;
 use crate::mp4::boxes::{self, Flags, field_after_dates, require};
 use crate::mp4::entry;
-use crate::time::{bounded, rescale};
+use crate::time::{Time, bounded, rescale};
 use crate::track::{Kind, Track};
 use bytes::{Buf, Bytes};
 
@@ -46,6 +46,7 @@ impl Init {
         let movie_timescale = field_after_dates(require(moov, b"mvhd")?)?;
         let elst = boxes::find(trak, b"edts")?.map(|edts| boxes::find(edts, b"elst")).transpose()?.flatten();
         let edit = elst.map_or(Ok(0), |elst| read_edit(elst, movie_timescale, timescale))?;
+        track.lead_in = Time::from_ticks(-edit, timescale).max(Time::ZERO);
         let mvex = boxes::find(moov, b"mvex")?.ok_or_else(|| unsupported("an MP4 file that is not fragmented"))?;
         Ok(Self { track, id: field_after_dates(tkhd)?, edit, defaults: read_defaults(mvex)? })
     }

@@ -7,7 +7,7 @@ use crate::mp4::boxes::{self, Flags, write_fields};
 use crate::mp4::moof::{DEPENDENT, tfhd, trun};
 use crate::mp4::moov::{self, Timing};
 use crate::samples::{Frame, step};
-use crate::track::Track;
+use crate::track::{Kind, Track};
 use bytes::BufMut;
 
 const INDEPENDENT: u32 = 0x0200_0000;
@@ -33,6 +33,9 @@ pub fn init(tracks: &[Track]) -> Vec<u8> {
 /// `streams` holds the frames of each track.
 pub fn write(number: u64, tracks: &[Track], mut streams: Vec<Vec<Frame>>) -> Result<Vec<u8>> {
     for (track, frames) in tracks.iter().zip(&mut streams) {
+        // Sound from before the start would never be heard.
+        frames.retain(|frame| track.kind == Kind::Picture || frame.decode >= 0);
+        start_at_zero(frames);
         frames.iter_mut().try_for_each(|frame| prepare(frame, track))?;
     }
     let frames = || streams.iter().flatten();
@@ -57,12 +60,18 @@ pub fn write(number: u64, tracks: &[Track], mut streams: Vec<Vec<Frame>>) -> Res
     Ok(segment)
 }
 
+/// Frames that would be decoded before zero are decoded from zero on, a tick apart, and presented when they were.
+fn start_at_zero(frames: &mut [Frame]) {
+    if frames.first().is_some_and(|first| first.decode < 0) {
+        frames.iter_mut().zip(0..).for_each(|(frame, earliest)| frame.decode = frame.decode.max(earliest));
+    }
+}
+
 /// Checks that the init segment describes a frame, and takes off its ADTS header if it has one.
 fn prepare(frame: &mut Frame, track: &Track) -> Result<()> {
     if frame.track.entry != track.entry {
         return Err(unsupported("a track whose codec changes"));
     }
-    ensure(frame.decode >= 0, Error::TooLarge("the time before a track's start"))?;
     if frame.track.is_verbatim() {
         let header = aac::Header::read(frame.data).filter(|header| header.frames == 1);
         let header = header.ok_or_else(|| unsupported("AAC with several frames under one header into MP4"))?;

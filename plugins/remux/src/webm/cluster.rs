@@ -32,7 +32,8 @@ pub fn samples(init: &Init, fragment: &[u8]) -> Result<Vec<Sample>> {
         }
     }
     let mut list = reader.list;
-    let delay = init.delay.ticks(init.track.timescale);
+    // Every timestamp is late by the codec's delay.
+    let delay = init.track.lead_in.ticks(init.track.timescale);
     list.iter_mut().for_each(|sample| sample.decode = bounded(sample.decode - delay));
     if init.track.kind == Kind::Picture {
         order_decoding(&mut list)?;

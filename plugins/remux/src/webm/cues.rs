@@ -45,7 +45,7 @@ pub fn read(kind: Kind, file: &Partial) -> Result<(Init, Vec<Fragment>), Stop> {
     }
     let end = Cut {
         position: if position > head.first_cluster { position } else { head.segment.end },
-        time: init.duration.map_or_else(|| guess_end(&cuts), |duration| duration - init.delay),
+        time: init.duration.map_or_else(|| guess_end(&cuts), |duration| duration - init.track.lead_in),
     };
     Ok((init, fragment::between(cuts, end, file.end)?))
 }
@@ -93,7 +93,7 @@ fn cuts(init: &Init, cues: &[u8], base: u64) -> Result<Vec<Cut>> {
     let mut cuts: Vec<Cut> = Vec::new();
     for point in ebml::all(cues, CUE_POINT) {
         let point = point?;
-        let time = init.time(find_unsigned(point, CUE_TIME)?.ok_or(TRUNCATED)?) - init.delay;
+        let time = init.time(find_unsigned(point, CUE_TIME)?.ok_or(TRUNCATED)?) - init.track.lead_in;
         for positions in ebml::all(point, CUE_TRACK_POSITIONS) {
             let positions = positions?;
             let position = base.saturating_add(find_unsigned(positions, CUE_CLUSTER_POSITION)?.ok_or(TRUNCATED)?);

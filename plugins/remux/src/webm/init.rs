@@ -39,8 +39,6 @@ pub struct Init {
     pub number: u64,
     /// The nanoseconds in one tick of the file's timestamps.
     scale: u32,
-    /// The encoder's lead-in, by which every timestamp is late.
-    pub delay: Time,
     pub frame_duration: Option<Time>,
     pub duration: Option<Time>,
 }
@@ -62,11 +60,11 @@ impl Init {
             return Err(if is_encrypted { Error::Encrypted } else { unsupported("a compressed track of Matroska") });
         }
         let time = |id| Ok::<_, Error>(find_unsigned(entry, id)?.map(|nanoseconds| Time(bounded(nanoseconds))));
+        let lead_in = time(CODEC_DELAY)?.unwrap_or_default();
         Ok(Self {
-            track: track(kind, entry)?,
+            track: Track { lead_in, ..track(kind, entry)? },
             number: find_unsigned(entry, TRACK_NUMBER)?.ok_or(Error::Malformed("a track has no number"))?,
             scale,
-            delay: time(CODEC_DELAY)?.unwrap_or_default(),
             frame_duration: time(DEFAULT_DURATION)?,
             duration: find_float(info, DURATION)?.map(|ticks| Time(bounded((ticks * f64::from(scale)) as i64))),
         })

@@ -91,7 +91,8 @@ fn fragment(input: &[u8]) {
             assert_eq!(frames.count(), picture.len());
         }
         Container::FragmentedMp4 => {
-            assert_eq!(Samples::read(Kind::Sound, &joiner.init().unwrap(), segment.into()).unwrap().len(), count);
+            let again = Samples::read(Kind::Picture, &joiner.init().unwrap(), segment.into());
+            assert_eq!(again.unwrap().len(), picture.len());
         }
     }
 }

@@ -21,8 +21,6 @@ const AT_KEYS: &str = "-f mp4 -movflags +dash+global_sidx+delay_moov+frag_keyfra
 const EACH_TEN_SECONDS: &str = "-f mp4 -movflags +dash+global_sidx+delay_moov -frag_duration 10000000";
 const WEBM: &str = "-f webm -dash 1 -cues_to_front 1 -cluster_time_limit 10000";
 
-/// How much later segments are than their sources.
-const DELAY: f64 = 10.0;
 /// Times agree to within a few ticks.
 const EXACT: f64 = 0.0001;
 
@@ -75,6 +73,14 @@ impl Clips {
             }
         }
         assert_eq!(gstreamer_frames(folder, "out"), times(folder, "picture", 'v').len(), "{case}: in GStreamer");
+    }
+
+    fn assert_joined(&self, case: &str, joined: &Joined, tolerance: f64) {
+        self.write("out", &joined.whole());
+        let start = |name| times(self.0.path(), name, 'v')[0];
+        let delay = if joined.init.is_empty() { 10.0 } else { start("out") - start("picture") };
+        assert!(joined.init.is_empty() || (0.0..0.1).contains(&delay), "{case}: it is late by {delay} s");
+        self.assert_same(case, delay, tolerance);
     }
 
     /// A segment from the middle decodes alone, and has only the sound of its own span.
@@ -163,8 +169,7 @@ impl Indexed {
         assert_eq!(joiner.container(), self.container, "{}", self.name);
         let joined = join::segments(&picture, &sound).unwrap();
         assert_eq!(joined.segments.len(), 5, "{}", self.name);
-        clips.write("out", &joined.whole());
-        clips.assert_same(self.name, DELAY, tolerance);
+        clips.assert_joined(self.name, &joined, tolerance);
         clips.assert_stands_alone(self.name, &joined, 0.061);
         (clips, picture, sound)
     }
@@ -243,8 +248,7 @@ fn playlists_are_joined_into_segments() {
             joiner.segment(place as u64, samples, &sound).unwrap()
         });
         let joined = Joined { init: joiner.init().unwrap_or_default(), segments: segments.collect() };
-        clips.write("out", &joined.whole());
-        clips.assert_same(name, DELAY, EXACT);
+        clips.assert_joined(name, &joined, EXACT);
         clips.assert_stands_alone(name, &joined, 0.2);
     }
 }

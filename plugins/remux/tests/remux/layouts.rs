@@ -71,6 +71,16 @@ fn sound_whose_clock_has_wrapped_stays_with_its_picture() {
 }
 
 #[test]
+fn samples_before_zero_that_no_lead_in_explains_do_not_move_the_rest() {
+    let early = Time::from_seconds(-0.01);
+    let sound = Samples::read(Kind::Sound, &[], packed_audio(0, 3).into()).unwrap().shift(early);
+    let (joiner, segment) = join(&vp9().shift(early), &sound);
+    let span = |kind| Samples::read(kind, &joiner.init().unwrap(), segment.clone().into()).unwrap().span().unwrap();
+    assert_eq!(span(Kind::Picture), early..Time::from_seconds(0.07));
+    assert_eq!(span(Kind::Sound), Time::from_ticks(1024, 48_000) + early..Time::from_seconds(0.054));
+}
+
+#[test]
 fn laced_blocks_give_each_frame() {
     let [short, long] = [3, 300].map(|size| vec![0xfc; size]);
     let cases = [

@@ -119,10 +119,7 @@ fn fragmented_mp4_keeps_each_sample_and_time() {
         for (place, segment) in joined.segments.iter().enumerate() {
             assert_eq!(find(segment, &["moof", "mfhd"]), boxes::fields(&[0, place as u32 + 1]));
             let read = |kind| Samples::read(kind, &joined.init, segment.clone().into()).unwrap();
-            assert_eq!(
-                read(Kind::Picture).shift(Time::from_seconds(-10.0)).span(),
-                picture.samples(place).unwrap().span()
-            );
+            assert_eq!(read(Kind::Picture).span(), picture.samples(place).unwrap().span());
             let samples =
                 frames.by_ref().take(read(Kind::Picture).len()).chain(sounds.by_ref().take(read(Kind::Sound).len()));
             assert_eq!(find(segment, &["mdat"]), samples.flat_map(|sample| sample.data.clone()).collect::<Vec<_>>());
