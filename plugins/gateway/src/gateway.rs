@@ -1,5 +1,6 @@
 //! The plugin itself.
 
+use crate::node::Node;
 use crate::options::Options;
 use crate::records::LastPort;
 use crate::running::Running;
@@ -11,6 +12,7 @@ use meshdog_core::video::{Gateway, Job, Media, NodeHandle, Tracks};
 use meshdog_core::{Context, Result, Role, async_trait, blocking, tracing};
 use std::sync::OnceLock;
 use std::time::Duration;
+use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
@@ -30,7 +32,7 @@ const WATCHDOG_DRAIN: Duration = Duration::from_secs(1);
 pub struct MediaGateway {
     options: Options,
     context: Context,
-    node: OnceLock<NodeHandle>,
+    node: OnceLock<Node>,
     running: OnceCell<Running>,
 }
 
@@ -61,8 +63,8 @@ impl Gateway for MediaGateway {
         self.options.enabled
     }
 
-    async fn start(&self, node: NodeHandle) -> Result<()> {
-        self.node.get_or_init(|| node);
+    async fn start(&self, handle: NodeHandle) -> Result<()> {
+        self.node.get_or_init(|| Node { handle, runtime: Handle::current() });
         if self.options.listen.is_some() {
             return self.running().await.map(drop);
         }

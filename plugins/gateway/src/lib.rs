@@ -11,6 +11,7 @@ mod fault;
 mod gateway;
 mod listener;
 mod metrics;
+mod node;
 mod options;
 mod playback;
 pub mod playlist;

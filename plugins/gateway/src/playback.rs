@@ -110,7 +110,7 @@ impl Playback {
             deadline,
             ..Job::new(source, self.ticket.player())
         };
-        let tracks = match self.resources.extract(job).await? {
+        let tracks = match self.resources.node.extract(job).await? {
             Outcome::Tracks(tracks) => tracks,
             Outcome::Refused { reason, .. } => return Err(Fault::Denied(format!("resolving again gave {reason}"))),
             Outcome::Resolved(_) | Outcome::Pass(_) => return Err(Fault::Changed),

@@ -3,12 +3,11 @@
 use crate::cache::Cache;
 use crate::fault::Result;
 use crate::metrics::Metrics;
+use crate::node::Node;
 use crate::site::clients::Clients;
-use meshdog_core::video::{Job, Outcome};
 use std::sync::Arc;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
-use tokio_util::task::AbortOnDropHandle;
 
 /// How many downloads may run for parts that no player has asked for yet.
 const READS_AHEAD: usize = 32;
@@ -16,32 +15,25 @@ const READS_AHEAD: usize = 32;
 pub struct Resources {
     pub cache: Arc<Cache>,
     pub clients: Clients,
+    pub node: Node,
     pub metrics: Metrics,
     /// The gateway's own threads.
     pub runtime: Handle,
-    /// The threads that the node's engines belong to.
-    node_runtime: Handle,
     segments_in_memory: Semaphore,
     reads_ahead: Arc<Semaphore>,
 }
 
 impl Resources {
-    pub fn new(cache: Cache, clients: Clients, metrics: Metrics, runtime: Handle, node_runtime: Handle) -> Self {
+    pub fn new(cache: Cache, node: Node, metrics: Metrics, runtime: Handle) -> Self {
         Self {
             cache: Arc::new(cache),
-            clients,
+            clients: Clients::new(node.clone()),
+            node,
             metrics,
             segments_in_memory: Semaphore::new(runtime.metrics().num_workers()),
             reads_ahead: Arc::new(Semaphore::new(READS_AHEAD)),
             runtime,
-            node_runtime,
         }
-    }
-
-    /// Offers `job` to the node's engines.
-    pub async fn extract(&self, job: Job) -> Result<Outcome> {
-        let node = self.clients.node.clone();
-        Ok(AbortOnDropHandle::new(self.node_runtime.spawn(async move { node.extract(job).await })).await?)
     }
 
     /// Runs work that holds a whole segment in memory: one at a time for each thread. It must not wait for a site.

@@ -5,15 +5,14 @@ use crate::cache::disk::Disk;
 use crate::catalog::Catalog;
 use crate::listener::Listener;
 use crate::metrics::Metrics;
+use crate::node::Node;
 use crate::options::Options;
 use crate::records::{self, LastPort};
 use crate::resources::Resources;
 use crate::serve::Handler;
 use crate::serve::viewers::Viewers;
-use crate::site::clients::Clients;
 use crate::ticket::Seal;
 use http::StatusCode;
-use meshdog_core::video::NodeHandle;
 use meshdog_core::{Context, Result, Role, blocking, lock, tracing};
 use meshdog_http::{Service, text};
 use std::sync::{Arc, Mutex};
@@ -24,7 +23,7 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 /// Each thread holds one segment in memory at a time, and a few can fill any network.
 const MOST_THREADS: usize = 4;
-/// For files and name lookups.
+/// For files.
 const MOST_BLOCKING_THREADS: usize = 16;
 /// How much memory the indexes of open videos may hold.
 const WATCHDOG_CATALOG_BYTES: usize = 8 << 20;
@@ -41,8 +40,7 @@ pub struct Running {
 struct Threads(Mutex<Option<Runtime>>);
 
 impl Running {
-    /// It must be called on the node's runtime.
-    pub async fn start(options: Options, context: Context, node: NodeHandle) -> Result<Self> {
+    pub async fn start(options: Options, context: Context, node: Node) -> Result<Self> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let runtime = Builder::new_multi_thread()
             .worker_threads(if context.role == Role::Node { cores.min(MOST_THREADS) } else { 1 })
@@ -51,7 +49,7 @@ impl Running {
             .enable_all()
             .build()?;
         let serving = TaskTracker::new();
-        let started = runtime.spawn(serve(options, context, node, Handle::current(), serving.clone()));
+        let started = runtime.spawn(serve(options, context, node, serving.clone()));
         let threads = Threads(Mutex::new(Some(runtime)));
         Ok(Self { handler: started.await??, serving, threads })
     }
@@ -81,13 +79,7 @@ impl Drop for Threads {
 }
 
 /// Puts the parts together, on the gateway's own runtime.
-async fn serve(
-    options: Options,
-    context: Context,
-    node: NodeHandle,
-    node_runtime: Handle,
-    serving: TaskTracker,
-) -> Result<Arc<Handler>> {
+async fn serve(options: Options, context: Context, node: Node, serving: TaskTracker) -> Result<Arc<Handler>> {
     let listener = Listener::open(&options, &context).await?;
     let data_dir = context.data_dir.clone();
     let seal = match &options.secret {
@@ -97,7 +89,7 @@ async fn serve(
     let metrics = Metrics::new(&context.monitor);
     let disk = (options.cache_size.0 > 0).then(|| Disk::new(options.cache_folder(&context), options.cache_size.0));
     let cache = Cache::new(disk, options.limits.downloads.get().into(), metrics.clone());
-    let resources = Resources::new(cache, Clients::new(node), metrics.clone(), Handle::current(), node_runtime);
+    let resources = Resources::new(cache, node, metrics.clone(), Handle::current());
     let catalog_bytes = if context.role == Role::Node { NODE_CATALOG_BYTES } else { WATCHDOG_CATALOG_BYTES };
     let handler = Arc::new(Handler {
         base: listener.base(options.public_url.as_ref())?,
@@ -111,7 +103,8 @@ async fn serve(
     serving.spawn(listener.serve(&handler.base, service, handler.stopping.clone())?);
     tokio::spawn(upkeep(handler.clone(), options.listen.is_none().then(|| LastPort::new(&context.data_dir))));
     if context.role == Role::Node {
-        tracing::info!("[gateway] serving media at {}", handler.base);
+        let reach = if options.is_hosted() { "" } else { ", to this machine only; for others, set public_url" };
+        tracing::info!("[gateway] serving media at {}{reach}", handler.base);
     }
     Ok(handler)
 }

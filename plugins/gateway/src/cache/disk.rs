@@ -26,7 +26,7 @@ const TRIMS_PER_FILL: u64 = 16;
 
 pub struct Disk {
     pub folder: PathBuf,
-    capacity: u64,
+    pub capacity: u64,
     written_since_trim: AtomicU64,
 }
 

@@ -40,7 +40,9 @@ const LONGEST_DOWNLOAD: Duration = Duration::from_mins(2);
 /// How much memory finished segments may hold while players read them.
 const OUTPUT_BYTES: usize = 8 << 20;
 /// A piece is often read several times in a row, so a few stay open for a moment and are not checked each time.
-const OPEN_FILES: NonZeroUsize = NonZeroUsize::new(32).unwrap();
+const MOST_OPEN_FILES: u64 = 32;
+/// An open file keeps its space after it has been evicted, so a small cache keeps fewer open.
+const CAPACITY_PER_OPEN_FILE: u64 = 32 << 20;
 const OPEN_FOR: Duration = Duration::from_secs(15);
 
 /// The bytes of one download.
@@ -64,11 +66,12 @@ pub struct Cache {
 
 impl Cache {
     pub fn new(disk: Option<Disk>, downloads: usize, metrics: Metrics) -> Self {
+        let open_files = disk.as_ref().map_or(0, |disk| disk.capacity / CAPACITY_PER_OPEN_FILE).min(MOST_OPEN_FILES);
         Self {
             disk: disk.map(Arc::new),
             disk_failed_at: Mutex::default(),
             memory: Mutex::new(Memory::new()),
-            open_files: Mutex::new(LruCache::new(OPEN_FILES)),
+            open_files: Mutex::new(LruCache::new(NonZeroUsize::new(open_files as usize).unwrap_or(NonZeroUsize::MIN))),
             lookups: Mutex::default(),
             downloads: Semaphore::new(downloads),
             downloads_to_memory: Semaphore::new(DOWNLOADS_TO_MEMORY),

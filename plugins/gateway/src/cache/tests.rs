@@ -34,11 +34,14 @@ fn what_a_killed_process_was_writing_is_never_served_and_is_cleared_away() {
     let disk = Disk::new(folder.path().into(), 1 << 20);
     let mut draft = disk.draft(Key::default()).unwrap();
     draft.append(b"half").unwrap();
-    std::mem::forget(draft);
+    let path = files_in(folder.path()).remove(0);
+    let left_behind = fs::read(&path).unwrap();
+    drop(draft);
+    fs::write(&path, left_behind).unwrap();
     assert!(disk.open(Key::default()).is_none());
     disk.trim(|_| 0);
     assert_eq!(files_in(folder.path()).len(), 1, "another process may still be writing it");
-    age(&files_in(folder.path())[0], Duration::from_hours(1));
+    age(&path, Duration::from_hours(1));
     disk.trim(|held| held);
     assert!(files_in(folder.path()).is_empty());
 }

@@ -75,7 +75,7 @@ impl Handler {
             }
             _ => return text(StatusCode::NOT_FOUND, "This gateway gave out no such URL.\n"),
         };
-        let client = self.catalog.resources.clients.node.client_address(peer.0, &request.headers);
+        let client = self.catalog.resources.node.handle.client_address(peer.0, &request.headers);
         let admission = match self.viewers.admit(client, ticket.fingerprint) {
             Ok(admission) => admission,
             Err(limited) => {

@@ -1,9 +1,10 @@
 //! One HTTP client for each way out to the sites.
 
 use crate::fault::{Fault, Result};
+use crate::node::Node;
 use lru::LruCache;
-use meshdog_core::video::{NodeHandle, Route};
-use meshdog_engine_common::{AddressRule, http_client};
+use meshdog_core::video::Route;
+use meshdog_engine_common::http_client;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, redirect};
 use std::net::IpAddr;
@@ -23,12 +24,12 @@ struct ClientKey {
 }
 
 pub struct Clients {
-    pub node: NodeHandle,
+    node: Node,
     known: Mutex<LruCache<ClientKey, Client>>,
 }
 
 impl Clients {
-    pub fn new(node: NodeHandle) -> Self {
+    pub fn new(node: Node) -> Self {
         Self { node, known: Mutex::new(LruCache::new(MOST_CLIENTS)) }
     }
 
@@ -62,16 +63,18 @@ impl Clients {
 
 /// Gives the addresses that the policy allows now, and of those only the preferred family, if the name has it.
 struct Resolver {
-    node: NodeHandle,
+    node: Node,
     prefers_ipv6: Option<bool>,
 }
 
 impl Resolve for Resolver {
     fn resolve(&self, name: Name) -> Resolving {
-        let allowed = AddressRule::from(self.node.policy()).resolve(name);
+        let allowed = self.node.rule().resolve(name);
+        let node = self.node.clone();
         let prefers_ipv6 = self.prefers_ipv6;
         Box::pin(async move {
-            let (preferred, others): (Vec<_>, _) = allowed.await?.partition(|it| Some(it.is_ipv6()) == prefers_ipv6);
+            let (preferred, others): (Vec<_>, _) =
+                node.run(allowed).await??.partition(|it| Some(it.is_ipv6()) == prefers_ipv6);
             Ok(Box::new(if preferred.is_empty() { others } else { preferred }.into_iter()) as Addrs)
         })
     }

@@ -6,12 +6,13 @@ pub mod download;
 
 use crate::fault::{Fault, Result};
 use crate::metrics::Metrics;
+use crate::node::Node;
 use clients::Clients;
 use cookies::Jar;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use meshdog_core::lock;
-use meshdog_core::video::{NodeHandle, Route, Track, bound_address};
-use meshdog_engine_common::{AddressRule, PrivateAddress};
+use meshdog_core::video::{Route, Track, bound_address};
+use meshdog_engine_common::PrivateAddress;
 use reqwest::{Client, Response};
 use std::error::Error;
 use std::sync::atomic::AtomicBool;
@@ -42,14 +43,21 @@ pub struct Site {
     jar: Arc<Jar>,
     client: Client,
     is_proxied: bool,
-    node: NodeHandle,
+    node: Node,
     /// Whether it has sent any media. A site that has is worth more retries.
     has_worked: AtomicBool,
     metrics: Metrics,
 }
 
 impl Site {
-    pub async fn new(track: &Track, route: &Route, jar: Arc<Jar>, clients: &Clients, metrics: Metrics) -> Result<Self> {
+    pub async fn new(
+        track: &Track,
+        route: &Route,
+        jar: Arc<Jar>,
+        clients: &Clients,
+        node: Node,
+        metrics: Metrics,
+    ) -> Result<Self> {
         let url = Url::parse(&track.url).map_err(|_| Fault::unusable("a track's URL cannot be read"))?;
         let bound_to = bound_address(&track.url);
         let header = |(name, value): &(String, String)| Some((name.parse().ok()?, value.parse().ok()?));
@@ -66,7 +74,7 @@ impl Site {
             jar,
             client: clients.get(route, bound_to).await?,
             is_proxied: route.proxy.is_some(),
-            node: clients.node.clone(),
+            node,
             has_worked: AtomicBool::new(false),
             metrics,
         })
@@ -119,10 +127,7 @@ impl Site {
 
     /// Every request passes here, so the address rule holds for redirects and playlist entries too.
     async fn send(&self, url: &Url, range: Option<&str>) -> Result<Response> {
-        let rule = AddressRule::from(self.node.policy());
-        let is_allowed = matches!(url.scheme(), "http" | "https")
-            && if self.is_proxied { rule.allows_destination(url).await } else { rule.allows_host(url) };
-        if !is_allowed {
+        if !self.allows(url).await? {
             return Err(Fault::Unusable(PrivateAddress.to_string()));
         }
         let mut headers = self.headers.clone();
@@ -132,6 +137,17 @@ impl Site {
         headers.extend(self.jar.header(url).map(|cookies| (header::COOKIE, cookies)));
         headers.extend(range.and_then(|range| Some((header::RANGE, range.parse().ok()?))));
         self.client.get(url.clone()).headers(headers).send().await.map_err(explain)
+    }
+
+    /// Without a proxy, the client's resolver checks where a name leads.
+    async fn allows(&self, url: &Url) -> Result<bool> {
+        let rule = self.node.rule();
+        let is_allowed = matches!(url.scheme(), "http" | "https") && rule.allows_host(url);
+        if !(is_allowed && self.is_proxied) {
+            return Ok(is_allowed);
+        }
+        let url = url.clone();
+        self.node.run(async move { rule.allows_destination(&url).await }).await
     }
 }
 

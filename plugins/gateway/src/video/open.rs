@@ -77,8 +77,9 @@ impl Opening<'_> {
         if self.ticket.is_for_unity && track.kind != TrackKind::File {
             return Err(Fault::unusable("the Unity player reads no HLS or DASH"));
         }
-        let Resources { clients, metrics, .. } = &**self.resources;
-        let site = Site::new(track, &self.tracks.route, self.jar.clone(), clients, metrics.clone()).await?;
+        let Resources { clients, node, metrics, .. } = &**self.resources;
+        let site =
+            Site::new(track, &self.tracks.route, self.jar.clone(), clients, node.clone(), metrics.clone()).await?;
         let url = site.url.clone();
         // A page can claim any id, so it is the source that keeps one site's bytes from another's.
         let key = Key::default().with(&self.ticket.source).with(&self.tracks.video_id).with(&track.format_id);

@@ -68,7 +68,7 @@ async fn two_processes_keep_one_folder_within_its_size() {
     offer_file(&rig, &film);
     let urls = [rig.publish(Player::Avpro).await, twin.publish(Player::Avpro).await];
     assert!(join_all(urls.iter().map(|url| get(url))).await.iter().all(|it| *it == film));
-    let held: u64 = cached_files(&rig).iter().map(|file| file.metadata().unwrap().len()).sum();
+    let held: u64 = cached_files(&rig).iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum();
     assert!((2 << 20..=4 << 20).contains(&held), "{held}");
 }
 

@@ -12,7 +12,7 @@ const KEY: [u8; 16] = *b"sixteen byte key";
 /// Has the rig offer the H.264 and AAC fixtures.
 type Offer = fn(&Rig);
 
-pub const LAYOUTS: [(&str, Offer); 8] = [
+pub const LAYOUTS: [(&str, Offer); 9] = [
     ("indexed MP4", |rig| rig.offer(indexed)),
     ("MPEG-TS in byte ranges", |rig| rig.offer(|site| apart(site, "picture.m3u8", "sound.m3u8"))),
     ("MPEG-TS in files", |rig| offer_hls(rig, |site, kind| listing(&ts_segments(site, kind)))),
@@ -23,6 +23,15 @@ pub const LAYOUTS: [(&str, Offer); 8] = [
     ("fragmented MP4 in HLS", |rig| offer_hls(rig, fragmented_hls)),
     ("DASH", |rig| {
         rig.offer(|site| Tracks { sound: Some(dash(site, Kind::Sound)), ..whole(dash(site, Kind::Picture)) })
+    }),
+    ("fragments whose sound counts from another zero", |rig| {
+        offer_hls(rig, fragmented_hls);
+        for (name, _) in mp4_segments(&rig.site, Kind::Sound).1 {
+            let mut fragment = rig.site.file(&name);
+            let decode_time = fragment.windows(4).position(|it| it == b"tfdt").unwrap() + 8;
+            fragment[decode_time + 4] += 1;
+            rig.site.put(&name, fragment);
+        }
     }),
     ("a master playlist", |rig| {
         rig.site.put("master.m3u8", MASTER);
