@@ -10,6 +10,7 @@ use crate::reply::{Extracted, Question, Reply, Warning};
 use crate::request::Request;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use meshdog_core::config::Secret;
 use meshdog_core::protocol::reason;
 use meshdog_core::video::{Delivery, Job, Outcome};
 use meshdog_core::{Engine, Message, Result, async_trait, lock};
@@ -17,6 +18,7 @@ use meshdog_engine_common::{AddressRule, PrivateAddress};
 use meshdog_wrapper::JsonCall;
 use serde_json::{Value, json};
 use std::collections::VecDeque;
+use std::ffi::OsStr;
 use std::future::ready;
 use std::path::Path;
 use std::sync::Mutex;
@@ -197,13 +199,14 @@ fn are_harmless(words: &[String], url: &Url) -> bool {
 
 /// Whether any config is given a proxy: by its key, in its arguments, or by the environment.
 fn uses_proxy(options: &Options) -> bool {
-    let keys = options.configs.iter().map(|config| &config.proxy).chain([&options.proxy]);
-    let mut arguments = options.configs.iter().flat_map(|config| config.args.iter()).chain(options.args.iter());
-    let mut variables = std::env::vars_os().filter(|(_, value)| !value.is_empty());
-    keys.flatten().next().is_some()
-        || arguments.any(|argument| argument.expose().contains("--prox"))
-        || variables
-            .any(|(name, _)| ["http_proxy", "https_proxy", "all_proxy"].iter().any(|it| name.eq_ignore_ascii_case(it)))
+    const VARIABLES: [&str; 3] = ["http_proxy", "https_proxy", "all_proxy"];
+    let is_given = |proxy: &Option<Secret>, args: &[Secret]| {
+        proxy.is_some() || args.iter().any(|argument| argument.expose().contains("--proxy"))
+    };
+    let is_variable = |name: &OsStr| VARIABLES.iter().any(|it| name.eq_ignore_ascii_case(it));
+    is_given(&options.proxy, &options.args)
+        || options.configs.iter().any(|config| is_given(&config.proxy, &config.args))
+        || std::env::vars_os().any(|(name, value)| is_variable(&name) && !value.is_empty())
 }
 
 /// Logs the warnings. A refusal's message repeats the weightiest, since not every client shows a log.

@@ -6,6 +6,7 @@ use meshdog_core::protocol::reason;
 use meshdog_core::video::{Job, Player};
 use meshdog_engine_common::testkit::{Expect, Reply, Site, is_cached};
 use serde_json::json;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 const SIGNED: &str = "http://127.0.0.1/a.mp4?expire=9000000000";
 
@@ -50,9 +51,9 @@ async fn only_a_link_that_names_a_finished_video_on_a_known_site_is_cached() {
 #[tokio::test]
 async fn a_fixed_link_gives_what_it_leads_to_now() {
     let rig = Rig::new("").await;
-    let turns = std::sync::atomic::AtomicUsize::new(0);
+    let turns = AtomicUsize::new(0);
     let site = Site::new(move |_, _| {
-        let turn = turns.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        let turn = turns.fetch_add(1, Ordering::Relaxed);
         Reply::ok(
             "application/json",
             json!({"id": "latest", "url": format!("http://127.0.0.1/{turn}.mp4")}).to_string(),

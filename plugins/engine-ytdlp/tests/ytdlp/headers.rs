@@ -4,7 +4,7 @@ use crate::rig::*;
 use meshdog_core::protocol::reason;
 use meshdog_core::video::{Delivery, Job};
 use meshdog_core::{Engine, lock};
-use meshdog_engine_common::testkit::{Expect, MP4, Reply, Site};
+use meshdog_engine_common::testkit::{Expect, MP4, Reply, Site, is_cached};
 use serde_json::json;
 use std::collections::HashSet;
 use std::sync::Mutex;
@@ -99,7 +99,7 @@ async fn a_single_use_link_that_looking_has_spent_is_replaced() {
     for expected in ["ticket=1", "ticket=3"] {
         let media = rig.resolve(job.clone()).await.media();
         assert!(media.url.ends_with(expected) && !files.requests().concat().contains(expected), "{}", media.url);
-        assert!(!meshdog_engine_common::testkit::is_cached(&media));
+        assert!(!is_cached(&media));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::rig::*;
 use meshdog_core::protocol::reason;
-use meshdog_core::video::{Job, Outcome, TrackKind};
+use meshdog_core::video::{Job, Media, Outcome, TrackKind};
 use meshdog_engine_common::testkit::{Expect, Site, is_cached};
 use serde_json::{Value, json};
 
@@ -169,8 +169,7 @@ async fn any_offer_gives_picture_and_sound_within_the_request_or_a_refusal() {
         let height = random.u32(300..2400);
         let usual = if random.bool() { site.job("/scripted") } else { site.unity_job("/scripted") };
         let mut outcome = rig.resolve(Job { max_height: Some(height), ..usual }).await;
-        let is_right =
-            |media: &meshdog_core::video::Media| media.audio_codec.is_some() && media.height.unwrap() <= height;
+        let is_right = |media: &Media| media.audio_codec.is_some() && media.height.unwrap() <= height;
         if let Outcome::Tracks(tracks) = outcome {
             assert!(is_right(&tracks.media), "{height} {formats:?}");
             outcome = tracks.otherwise;
