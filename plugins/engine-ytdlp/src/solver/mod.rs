@@ -54,7 +54,7 @@ impl Solver {
         results.await.unwrap_or_default()
     }
 
-    /// Loads and stores `player`, in the background.
+    /// Stores and loads `player`, in the background.
     pub fn keep(&self, worker: &Greeting, player: Prepared) {
         self.submit(worker, Task::Keep(player));
     }
@@ -123,11 +123,11 @@ impl State {
                 let _ = reply.send(self.solve(program, &challenges).await?.unwrap_or_default());
             }
             Task::Keep(player) => {
-                if self.load(program, &player).await?
-                    && let Err(error) = self.store.write(player).await
-                {
+                // This comes first, since a `meshdog resolve` with no watchdog ends before the script has loaded.
+                if let Err(error) = self.store.write(&player).await {
                     tracing::debug!("a player script could not be stored: {error:#}");
                 }
+                self.load(program, &player).await?;
             }
         }
         Ok(())
@@ -144,12 +144,11 @@ impl State {
         self.runtime(program).await?.solve(challenges).await
     }
 
-    async fn load(&mut self, program: &JsRuntime, player: &Prepared) -> Result<bool> {
-        let is_loaded = self.runtime(program).await?.load(player).await?;
-        if !is_loaded {
+    async fn load(&mut self, program: &JsRuntime, player: &Prepared) -> Result<()> {
+        if !self.runtime(program).await?.load(player).await? {
             self.store.remove(&player.player).await;
         }
-        Ok(is_loaded)
+        Ok(())
     }
 
     async fn runtime(&mut self, program: &JsRuntime) -> Result<&mut Runtime> {

@@ -26,13 +26,14 @@ impl Store {
     }
 
     /// Adds `player`, in place of the oldest if there is no room.
-    pub async fn write(&self, player: Prepared) -> Result<()> {
+    pub async fn write(&self, player: &Prepared) -> Result<()> {
         let path = self.path(&player.player)?;
         let folder = self.0.clone();
+        let json = serde_json::to_vec(player)?;
         blocking(move || {
             fs::create_dir_all(&folder)?;
             let mut file = NamedTempFile::new_in(&folder)?;
-            file.write_all(&serde_json::to_vec(&player)?)?;
+            file.write_all(&json)?;
             file.persist(path)?;
             Ok(newest_first(&folder).skip(MAX_PLAYERS).try_for_each(fs::remove_file)?)
         })

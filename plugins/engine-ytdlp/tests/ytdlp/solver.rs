@@ -165,7 +165,7 @@ async fn the_runtime_has_no_permissions() {
 async fn a_runtime_that_dies_and_a_damaged_store_go_unseen() {
     let mut bench = Bench::new("").await;
     bench.solve(PLAIN, "abcd").await;
-    until("the script is stored", || bench.stored().len() == 1).await;
+    until("a runtime has started", || bench.runtimes().len() == 1).await;
     assert!(signal(&bench.runtimes()[0], "KILL"));
     assert_eq!(bench.solve(PLAIN, "efgh").await, "hgfe-00000000/gfe");
 
@@ -229,7 +229,7 @@ async fn a_changed_interface_leaves_solving_to_ytdlp() {
 async fn the_runtime_leaves_without_use_and_comes_back_from_the_store() {
     let bench = Bench::new("keep_warm = '1s'").await;
     bench.solve(PLAIN, "abcd").await;
-    until("it has left", || bench.stored().len() == 1 && !signal(&bench.runtimes()[0], "0")).await;
+    until("it has left", || bench.runtimes().first().is_some_and(|pid| !signal(pid, "0"))).await;
     assert_eq!(bench.solve(PLAIN, "efgh").await, "hgfe-00000000/gfe");
     assert_eq!(bench.usual_runs(), 1);
 }
