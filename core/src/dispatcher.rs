@@ -3,15 +3,21 @@
 use crate::context::Context;
 use crate::extension::Outbox;
 use crate::fields::ID;
+use crate::fields::request::WANTS_PROGRESS;
 use crate::message::{Layouts, Message};
 use crate::protocol::{Role, reason};
+use crate::registry::panics::guard_future;
 use crate::request::{Answer, Exchange, Origin, Request};
 use crate::route::Route;
 use crate::sync::Current;
 use anyhow::{Error, Result, anyhow};
 use async_trait::async_trait;
 use std::sync::Arc;
+use tokio::sync::Semaphore;
 use tracing::debug;
+
+/// How many requests a process serves at once that nobody waits for.
+const MAX_UNAWAITED: usize = 16;
 
 /// One kind of request. Its registered name is the `action` of the messages that ask for it.
 ///
@@ -71,6 +77,15 @@ pub struct Dispatcher {
     context: Arc<Context>,
 }
 
+/// The permits for [`Dispatcher::prefetch`].
+struct Unawaited(Arc<Semaphore>);
+
+impl Default for Unawaited {
+    fn default() -> Self {
+        Self(Semaphore::new(MAX_UNAWAITED).into())
+    }
+}
+
 /// The action that a message asks for.
 pub(crate) struct Entry {
     pub name: &'static str,
@@ -107,6 +122,19 @@ impl Dispatcher {
         }
     }
 
+    /// Serves `request` in the background and drops its answer, which a cache may keep. Returns false, and does
+    /// nothing, if 16 such requests are under way.
+    pub fn prefetch(&self, request: Request) -> bool {
+        let Ok(permit) = self.context.shared::<Unawaited>().0.clone().try_acquire_owned() else { return false };
+        let dispatcher = self.clone();
+        self.context.tasks.spawn(async move {
+            let call = tokio::time::timeout_at(request.deadline.at(), dispatcher.call(request));
+            dispatcher.context.shutdown.run_until_cancelled(call).await;
+            drop(permit);
+        });
+        true
+    }
+
     /// The one answer to a caller's line, with the caller's own `id`; or `None` for a notice, which gets none.
     /// `line` is what [`Message::parse`] made of it. Dropping the future means that the caller has left.
     pub async fn answer(&self, line: Result<Message>) -> Option<Message> {
@@ -116,6 +144,13 @@ impl Dispatcher {
         }
     }
 
+    /// Like [`answer`](Self::answer), for a caller that is sent each `progress` through `outbox` meanwhile.
+    pub async fn answer_with_progress(&self, mut message: Message, outbox: Outbox) -> Option<Message> {
+        message.remove(WANTS_PROGRESS.name);
+        self.answer_with(self.find(&message), message, Some(outbox)).await
+    }
+
+    /// `outbox` takes the lines of an action that streams, and the progress of any other.
     pub(crate) async fn answer_with(
         &self,
         entry: Option<Entry>,
@@ -123,7 +158,13 @@ impl Dispatcher {
         outbox: Option<Outbox>,
     ) -> Option<Message> {
         let mut request = Request::new(message);
-        request.origin = outbox.map(|outbox| Arc::new(Origin { address: None, outbox }));
+        match outbox {
+            Some(outbox) if entry.as_ref().is_some_and(|entry| entry.action.streams()) => {
+                request.origin = Some(Arc::new(Origin { address: None, outbox }));
+            }
+            Some(outbox) => request.progress.listen(outbox, &ID.text(request.message())),
+            None => {}
+        }
         let asked = request.clone();
         let mut answer = match entry {
             None => not_a_request(&anyhow!("its `action` is not `resolve`, or one that protocol.actions lists")),
@@ -159,7 +200,7 @@ impl Entry {
     pub async fn serve(self, mut request: Request, dispatcher: &Dispatcher) -> Result<Answer> {
         request.route = self.route;
         request.exchange = Exchange { action: self.name, answers: self.action.answers(), is_versioned: false };
-        self.action.serve(request, dispatcher).await
+        guard_future(self.name, self.action.serve(request, dispatcher)).await?
     }
 }
 

@@ -2,8 +2,9 @@
 
 use crate::message::{Layouts, Message};
 use crate::protocol::Role;
+use crate::sync::lock;
 use anyhow::Result;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use tokio::sync::mpsc;
 
 /// An addition to the protocol, for both roles. Every hook defaults to doing nothing.
@@ -17,6 +18,11 @@ pub trait Extension: Send + Sync + 'static {
     /// Whether the hello must list it. If not, the node's welcome alone switches it on, which suits an extension
     /// that changes nothing that a node sends, and works with peers that list no features in their hello.
     fn needs_hello(&self) -> bool {
+        true
+    }
+
+    /// Whether the ends must agree on it. If not, neither greeting lists it, and it is on for every link.
+    fn is_negotiated(&self) -> bool {
         true
     }
 
@@ -126,6 +132,29 @@ impl Outbox {
 impl PartialEq for Outbox {
     fn eq(&self, other: &Self) -> bool {
         self.0.same_channel(&other.0)
+    }
+}
+
+/// Sends to many links at once. An extension [adds](Self::add) each link on which it is started, so that a peer which
+/// did not agree to it is sent nothing. Clones share the links.
+#[derive(Clone, Debug, Default)]
+pub struct Broadcast(Arc<Mutex<Vec<Outbox>>>);
+
+impl Broadcast {
+    /// Includes the link of `outbox`, until that closes.
+    pub fn add(&self, outbox: Outbox) {
+        let mut outboxes = lock(&self.0);
+        if outboxes.len() == outboxes.capacity() {
+            outboxes.retain(|outbox| !outbox.is_closed());
+        }
+        outboxes.push(outbox);
+    }
+
+    /// Queues `message` on each link, as [`Outbox::send`] does. Returns how many took it.
+    pub fn send(&self, message: &Message) -> usize {
+        let mut outboxes = lock(&self.0);
+        outboxes.retain(|outbox| !outbox.is_closed());
+        outboxes.iter().filter(|outbox| outbox.send(message.clone())).count()
     }
 }
 

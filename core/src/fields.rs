@@ -20,6 +20,18 @@ pub mod request {
     pub const CORRELATION_ID: Field<str> = Field::new("correlation_id");
     /// How long the caller waits.
     pub const WRAPPER_DEADLINE_MS: Field<f64> = Field::new("wrapper_deadline_ms");
+    /// On the pipe: the caller reads lines of `progress` ahead of its answer. It goes no further than the pipe.
+    pub const WANTS_PROGRESS: Field<bool> = Field::new("meshdog_progress");
+}
+
+/// Of `progress`, which may have any other fields too.
+pub mod progress {
+    use super::Field;
+
+    /// What is being done, for the user.
+    pub const MESSAGE: Field<str> = Field::new("message");
+    /// How much is done, from 0 to 100.
+    pub const PERCENT: Field<f64> = Field::new("percent");
 }
 
 /// Of `client_hello`.

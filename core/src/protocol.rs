@@ -6,6 +6,26 @@ pub const VERSION: u8 = 3;
 /// The subprotocols that mean v3. A watchdog offers the first; a node accepts either.
 pub const SUBPROTOCOLS: [&str; 2] = ["whyknot-v3", "vrcresolver-v3"];
 
+/// The slots of `resolve` after `action`, on a link where the watchdog sends in the negotiated format too.
+pub const RESOLVE_SLOTS: [&str; 16] = [
+    "id",
+    "url",
+    "player",
+    "maxHeight",
+    "protocol_version",
+    "correlation_id",
+    "accept_protocols",
+    "accept_codecs",
+    "max_audio_channels",
+    "vrchat_format_arg",
+    "wrapper_deadline_ms",
+    "prefer_highest",
+    "skip_native_hint",
+    "direct_only",
+    "patient",
+    "no_cache",
+];
+
 /// The format that every peer reads.
 pub const BASELINE_FORMAT: &str = "json";
 
@@ -44,7 +64,9 @@ pub mod action {
     pub const RESOLVED: &str = "resolved";
     /// Answers with a refusal: the caller should run the original yt-dlp.
     pub const FALLBACK_NATIVE: &str = "fallback_native";
-    /// Reports progress on a request.
+    /// Says how a request is going, to its callers. It crosses a link where both ends list it as a feature.
+    pub const PROGRESS: &str = "progress";
+    /// A line about a request, for the watchdog's log.
     pub const RESOLVE_LOG: &str = "resolve_log";
     /// Asks for a sign of life.
     pub const PING: &str = "ping";

@@ -11,9 +11,10 @@ use meshdog_core::protocol::{VERSION, action};
 use meshdog_core::video::Media;
 use meshdog_core::video::fields::URL;
 use meshdog_core::video::fields::resolve::PATIENT;
-use meshdog_core::{Message, Request, Result, blocking};
+use meshdog_core::{Message, Outbox, Request, Result, blocking};
 use std::fmt;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::time::Duration;
 
 /// A first call may have to wait for yt-dlp to be installed, so it gets the longest deadline that there is.
@@ -30,7 +31,7 @@ pub async fn resolve(url: &str) -> Result<Media> {
     let request = patient_request(url);
     media_in(&match Call::open(&setup.config.pipe_path(), &request).await? {
         Some(call) => Message::parse(call.answer(PATIENCE).await?)?,
-        None => resolve_alone(setup, request).await?,
+        None => resolve_alone(setup, request, |_| {}).await?,
     })
 }
 
@@ -86,9 +87,18 @@ pub(crate) fn patient_request(url: &str) -> Message {
         .with(WRAPPER_DEADLINE_MS.name, PATIENCE.as_millis())
 }
 
-pub(crate) async fn resolve_alone(setup: Setup, request: Message) -> Result<Message> {
+/// `show` is given each `progress`.
+pub(crate) async fn resolve_alone(setup: Setup, request: Message, show: impl Fn(&Message)) -> Result<Message> {
     let (running, dispatcher) = blocking(move || WatchdogStack::alone(&setup)).await?.start().await?;
-    let answer = dispatcher.answer(Ok(request)).await;
+    let (outbox, mut reports) = Outbox::channel();
+    let mut answering = pin!(dispatcher.answer_with_progress(request, outbox));
+    let answer = loop {
+        tokio::select! {
+            biased;
+            Some(report) = reports.recv() => show(&report),
+            answer = &mut answering => break answer,
+        }
+    };
     running.stop().await;
     answer.context("the request got no answer")
 }

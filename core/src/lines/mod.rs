@@ -8,9 +8,11 @@ pub use caller::{Caller, StreamCaller};
 use crate::dispatcher::{Dispatcher, Entry, not_a_request};
 use crate::extension::Outbox;
 use crate::fields::ID;
+use crate::fields::request::WANTS_PROGRESS;
 use crate::message::Message;
 use crate::protocol::reason;
 use intake::Intake;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
@@ -72,6 +74,9 @@ impl LineServer {
             Ok(message) if permit.is_err() => Some(refuse_crowd(&message)),
             Ok(message) => match self.dispatcher.find(&message) {
                 Some(entry) if entry.action.streams() => Box::pin(self.stream(entry, message, &mut caller)).await,
+                Some(entry) if !entry.is_notice() && WANTS_PROGRESS.get(&message) == Some(true) => {
+                    Box::pin(self.answer_with_progress(message, &mut caller)).await
+                }
                 entry => self.answer(entry, message, &mut caller).await,
             },
         };
@@ -92,6 +97,27 @@ impl LineServer {
             answer = self.dispatcher.answer_with(entry, message, None) => answer,
             () = hung_up, if awaits_answer => None,
         }
+    }
+
+    /// Whichever caller is polled drives a shared trip, so one that does not read its reports delays no other.
+    async fn answer_with_progress(&self, message: Message, caller: &mut impl Caller) -> Option<Message> {
+        let (outbox, mut reports) = Outbox::channel();
+        let mut answering = pin!(self.dispatcher.answer_with_progress(message, outbox));
+        let mut answer = None;
+        while answer.is_none() || !reports.is_empty() {
+            let report = tokio::select! {
+                biased;
+                found = &mut answering, if answer.is_none() => {
+                    answer = Some(found?);
+                    reports.close();
+                    continue;
+                }
+                Some(report) = reports.recv() => report,
+                () = caller.hung_up() => return None,
+            };
+            timeout(WRITE_TIMEOUT, caller.write_all(line_of(report).as_bytes())).await.ok()?.ok()?;
+        }
+        answer
     }
 
     async fn stream(&self, entry: Entry, message: Message, caller: &mut impl Caller) -> Option<Message> {

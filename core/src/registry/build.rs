@@ -155,7 +155,7 @@ impl Registry {
         self.of_kind(kind).find(|entry| entry.plugin.name == name).ok_or_else(unknown)
     }
 
-    fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Entry> {
+    pub(super) fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Entry> {
         self.entries.iter().filter(move |entry| entry.plugin.kind == kind)
     }
 
@@ -181,7 +181,7 @@ impl Registry {
 type Named<T> = Vec<(&'static str, T)>;
 
 impl Entry {
-    fn builder<B: 'static>(&self) -> Result<&B> {
+    pub(super) fn builder<B: 'static>(&self) -> Result<&B> {
         self.build.downcast_ref().with_context(|| format!("`{}` is another kind of plugin", self.plugin.name))
     }
 

@@ -1,6 +1,9 @@
 //! Maps the names in config to plugins.
 
 mod build;
+mod guarded;
+mod loader;
+pub mod panics;
 mod plugin;
 
 pub use build::Layers;
@@ -19,6 +22,8 @@ use crate::session::watchdog::dialler::Dialler;
 use crate::transport::{Connection, Transport};
 use crate::upgrade::{Upgrade, Upgrader};
 use anyhow::Result;
+use guarded::Guarded;
+use panics::guard;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::any::Any;
@@ -32,13 +37,16 @@ use tower::{BoxError, Layer, Service};
 /// `#[serde(default, deny_unknown_fields)]`, or use [`NoOptions`](crate::config::NoOptions).
 /// Building starts nothing and changes no file, since `meshdog check` builds too, and so does each reload.
 ///
-/// A second plugin of the same kind and name replaces the first.
+/// A second plugin of the same kind and name replaces the first. A plugin's panic is logged with its name, and
+/// costs at most the call that caused it.
 #[derive(Clone)]
 pub struct Registry {
     settings: Settings,
     entries: Vec<Entry>,
     checks: Vec<Step>,
     installers: Vec<Step>,
+    /// False within [`unguarded`](Self::unguarded).
+    guards: bool,
 }
 
 /// A plugin's options. See [`Registry`].
@@ -71,7 +79,15 @@ type BoxLayer<Inner, Outer> = Arc<dyn Fn(Inner) -> Outer + Send + Sync>;
 impl Registry {
     /// An empty registry, whose plugins will read their options from `settings`.
     pub fn new(settings: Settings) -> Self {
-        Self { settings, entries: Vec::new(), checks: Vec::new(), installers: Vec::new() }
+        Self { settings, entries: Vec::new(), checks: Vec::new(), installers: Vec::new(), guards: true }
+    }
+
+    /// Has `register` add layers, extensions, caches and transports that get no guard of their own, which would cost
+    /// each request an allocation for each. A panic in one of them is put down to whatever called it.
+    pub fn unguarded(&mut self, register: impl FnOnce(&mut Self)) {
+        let guards = std::mem::replace(&mut self.guards, false);
+        register(self);
+        self.guards = guards;
     }
 
     /// The same plugins, which will read their options from `settings`.
@@ -108,7 +124,11 @@ impl Registry {
         schemes: &'static [&'static str],
         build: impl Fn(O, &Context) -> Result<T> + Send + Sync + 'static,
     ) {
-        self.add(Kind::Transport, name, summary, build, |it| Arc::new(it) as Arc<dyn Transport>).schemes = schemes;
+        let guards = self.guards;
+        let into_box = move |inner| -> Arc<dyn Transport> {
+            if guards { Arc::new(Guarded { name, inner }) } else { Arc::new(inner) }
+        };
+        self.add(Kind::Transport, name, summary, build, into_box).schemes = schemes;
     }
 
     /// Adds a cache, for the keys of `[cache]`.
@@ -118,8 +138,11 @@ impl Registry {
         summary: &'static str,
         build: impl Fn(O, CacheSpec) -> Result<C> + Send + Sync + 'static,
     ) {
-        let build: BuildCache =
-            Box::new(move |settings, spec| Ok(Arc::new(with_options(settings, name, |it| build(it, spec))?)));
+        let guards = self.guards;
+        let build: BuildCache = Box::new(move |settings, spec| {
+            let inner = with_options(settings, name, |it| build(it, spec))?;
+            Ok(if guards { Arc::new(Guarded { name, inner }) } else { Arc::new(inner) })
+        });
         self.insert::<O>(Kind::Cache, name, summary, Arc::new(build));
     }
 
@@ -130,7 +153,13 @@ impl Registry {
         summary: &'static str,
         build: impl Fn(O, &Context) -> Result<L> + Send + Sync + 'static,
     ) {
-        self.add(Kind::RequestLayer, name, summary, build, box_layer::<Resolver, Request, Answer>);
+        self.add(
+            Kind::RequestLayer,
+            name,
+            summary,
+            build,
+            box_layer::<Resolver, Request, Answer, L>(name, self.guards),
+        );
     }
 
     /// Adds a tower layer that makes a request service out of sessions. It can only be last in `layers.request`.
@@ -140,7 +169,7 @@ impl Registry {
         summary: &'static str,
         build: impl Fn(O, &Context) -> Result<L> + Send + Sync + 'static,
     ) {
-        self.add(Kind::RequestLayer, name, summary, build, box_layer::<Dialler, Request, Answer>);
+        self.add(Kind::RequestLayer, name, summary, build, box_layer::<Dialler, Request, Answer, L>(name, self.guards));
     }
 
     /// Adds a tower layer for `layers.link`.
@@ -150,7 +179,13 @@ impl Registry {
         summary: &'static str,
         build: impl Fn(O, &Context) -> Result<L> + Send + Sync + 'static,
     ) {
-        self.add(Kind::LinkLayer, name, summary, build, box_layer::<Upgrader, Upgrade, Connection>);
+        self.add(
+            Kind::LinkLayer,
+            name,
+            summary,
+            build,
+            box_layer::<Upgrader, Upgrade, Connection, L>(name, self.guards),
+        );
     }
 
     /// Has a node's welcome list `features` while it uses the link layer `name`.
@@ -166,7 +201,11 @@ impl Registry {
         summary: &'static str,
         build: impl Fn(O, &Context) -> Result<E> + Send + Sync + 'static,
     ) {
-        self.add(Kind::Extension, name, summary, build, |it| Arc::new(it) as Arc<dyn Prototype>);
+        let guards = self.guards;
+        let into_box = move |inner| -> Arc<dyn Prototype> {
+            if guards { Arc::new(Guarded { name, inner }) } else { Arc::new(inner) }
+        };
+        self.add(Kind::Extension, name, summary, build, into_box);
     }
 
     /// Adds an action, for `protocol.actions`.
@@ -255,7 +294,16 @@ impl Registry {
         let read_options =
             |settings: &Settings, name: &str| with_options(settings, name, |it: O| Ok(serde_json::to_value(it)?));
         self.entries.retain(|entry| (entry.plugin.kind, entry.plugin.name) != (kind, name));
-        let plugin = Plugin { kind, name, summary, schemes: &[], features: &[], read_options };
+        let plugin = Plugin {
+            kind,
+            name,
+            summary,
+            schemes: &[],
+            features: &[],
+            loader: None,
+            switched_on_after: None,
+            read_options,
+        };
         &mut self.entries.push_mut(Entry { plugin, build }).plugin
     }
 }
@@ -263,11 +311,21 @@ impl Registry {
 /// Calls `build` with the options of the plugin `name`. An error says where those were set.
 fn with_options<O: Options, T>(settings: &Settings, name: &str, build: impl FnOnce(O) -> Result<T>) -> Result<T> {
     let key = format!("plugins.{name}");
-    build(settings.section(&key)?).map_err(|error| settings.mistake(&key, format!("{error:#}")))
+    let options = settings.section(&key)?;
+    guard(name, || build(options))?.map_err(|error| settings.mistake(&key, format!("{error:#}")))
 }
 
-fn box_layer<Inner, In: Send + 'static, Out: 'static>(
-    layer: impl Layer<Inner, Service: Layered<In, Out>> + Send + Sync + 'static,
-) -> BoxLayer<Inner, Handler<In, Out>> {
-    Arc::new(move |inner| Handler::new(layer.layer(inner)))
+fn box_layer<Inner, In: Send + 'static, Out: Send + 'static, L>(
+    name: &'static str,
+    guards: bool,
+) -> impl Fn(L) -> BoxLayer<Inner, Handler<In, Out>>
+where
+    L: Layer<Inner, Service: Layered<In, Out>> + Send + Sync + 'static,
+{
+    move |layer| {
+        Arc::new(move |beneath| {
+            let inner = Handler::new(layer.layer(beneath));
+            if guards { Handler::new(Guarded { name, inner }) } else { inner }
+        })
+    }
 }

@@ -29,6 +29,8 @@ pub enum Kind {
     Companion,
     /// A gateway.
     Gateway,
+    /// What provides other plugins, from files.
+    Loader,
 }
 
 /// A registered plugin.
@@ -46,6 +48,12 @@ pub struct Plugin {
     /// The features that a node's welcome lists while it uses this link layer.
     #[serde(skip)]
     pub features: &'static [&'static str],
+    /// The [loader](super::Registry::loader) that provides it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loader: Option<&'static str>,
+    /// See [`Registry::switch_on`](super::Registry::switch_on).
+    #[serde(skip)]
+    pub switched_on_after: Option<&'static [&'static str]>,
     #[serde(skip)]
     pub(super) read_options: fn(&Settings, &str) -> Result<serde_json::Value>,
 }
@@ -58,9 +66,9 @@ impl Kind {
 }
 
 impl Plugin {
-    /// The key of its options.
+    /// The key of the options that it is built from.
     pub fn key(&self) -> String {
-        format!("plugins.{}", self.name)
+        format!("plugins.{}", self.loader.unwrap_or(self.name))
     }
 }
 
@@ -77,6 +85,7 @@ impl fmt::Display for Kind {
             Self::Engine => "engine",
             Self::Companion => "companion",
             Self::Gateway => "gateway",
+            Self::Loader => "loader",
         })
     }
 }

@@ -5,4 +5,5 @@ pub mod node;
 pub mod watchdog;
 mod wire;
 
+pub use crate::extension::Broadcast;
 pub use dialect::Dialect;

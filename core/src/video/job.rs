@@ -5,7 +5,7 @@ use crate::extension::Outbox;
 use crate::fields::{ID, log};
 use crate::message::{BadField, Message};
 use crate::protocol::action;
-use crate::request::Request;
+use crate::request::{Progress, Request};
 use tokio::time::Instant;
 use url::Url;
 
@@ -44,6 +44,8 @@ pub struct Job {
     pub request: Message,
     /// Where [`log`](Self::log) sends its lines.
     pub outbox: Option<Outbox>,
+    /// Tells the job's callers how it is going.
+    pub progress: Progress,
 }
 
 impl Job {
@@ -71,6 +73,7 @@ impl Job {
             may_reuse: true,
             is_proxied: false,
             outbox: None,
+            progress: Progress::default(),
         }
     }
 

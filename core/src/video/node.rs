@@ -88,6 +88,7 @@ impl EngineService {
             return Ok(Answer::refusal(reason::EXTRACTOR_UNSUPPORTED, why));
         }
         job.outbox = request.origin.as_ref().map(|origin| origin.outbox.clone());
+        job.progress = request.progress.clone();
         let is_direct_only = DIRECT_ONLY.get(&job.request) == Some(true);
         let gateway = self.gateway.as_deref().filter(|_| !is_direct_only);
         job.delivery = match (gateway, self.role) {

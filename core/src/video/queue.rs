@@ -3,6 +3,7 @@
 use super::engine::{Engine, Outcome};
 use super::job::Job;
 use crate::protocol::reason;
+use crate::registry::panics::guard_future;
 use crate::session::node::limits::{Limits, client_of};
 use crate::sync::lock;
 use futures_util::future::OptionFuture;
@@ -70,7 +71,10 @@ impl EngineQueue {
         let Ok((_share, Ok(_slot))) = slot else { return busy() };
         drop(waiting);
         self.start();
-        self.engine.resolve(job).await
+        guard_future(self.name, self.engine.resolve(job)).await.unwrap_or_else(|_| Outcome::Refused {
+            reason: reason::INTERNAL_ERROR,
+            message: "An engine failed; the node's log says why.".into(),
+        })
     }
 
     fn lane_of(&self, address: IpAddr) -> Arc<Lane> {

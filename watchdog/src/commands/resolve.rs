@@ -4,12 +4,16 @@ use super::output::print;
 use crate::compose::Setup;
 use crate::library::{PATIENCE, media_in, patient_request, resolve_alone};
 use crate::logs::Logs;
+use crate::logs::text::escaped;
 use crate::pipe::Call;
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use meshdog_core::fields::progress::{MESSAGE, PERCENT};
+use meshdog_core::fields::request::WANTS_PROGRESS;
 use meshdog_core::hosts::host_of;
 use meshdog_core::video::fields::resolve::{MAX_HEIGHT, PLAYER, SELECTOR};
 use meshdog_core::{Message, Result};
+use std::io::Write;
 use std::time::Duration;
 
 /// The keys that say where the watchdog is, or concern only this command's console.
@@ -47,6 +51,7 @@ pub async fn run(setup: Setup, args: Args, assignments: &[String]) -> Result<()>
     let host =
         host_of(url).with_context(|| format!("`{url}` is not a URL; it should start with https:// or http://"))?;
     let request = patient_request(url)
+        .and(WANTS_PROGRESS, &true)
         .and(PLAYER, &args.player)
         .and_some(MAX_HEIGHT, args.max_height.as_ref())
         .and_some(SELECTOR, args.format.as_deref());
@@ -60,11 +65,12 @@ pub async fn run(setup: Setup, args: Args, assignments: &[String]) -> Result<()>
         true => Call::open(&setup.config.pipe_path(), &request).await?,
         false => None,
     };
+    let show = |report: &Message| show_progress(&spinner, report);
     let answer = match running {
-        Some(call) => Message::parse(call.answer(PATIENCE).await?)?,
+        Some(call) => call.answer_with_progress(PATIENCE, show).await?,
         None => {
             let _logs = Logs::quiet(setup.config.log, Some(spinner.clone()))?;
-            resolve_alone(setup, request).await?
+            resolve_alone(setup, request, show).await?
         }
     };
     spinner.finish_and_clear();
@@ -74,4 +80,14 @@ pub async fn run(setup: Setup, args: Args, assignments: &[String]) -> Result<()>
     }
     let media = media_in(&answer)?;
     if args.json { Ok(()) } else { print(media.url) }
+}
+
+/// Beside the spinner or, where there is no terminal to draw that on, as a line on stderr.
+fn show_progress(spinner: &ProgressBar, report: &Message) {
+    let percent = PERCENT.get(report).map(|percent| format!("{percent:.0}% ")).unwrap_or_default();
+    let text = format!("{percent}{}", escaped(&MESSAGE.text(report)));
+    match spinner.is_hidden() {
+        true => drop(writeln!(std::io::stderr(), "{}", text.trim_end())),
+        false => spinner.set_message(text),
+    }
 }

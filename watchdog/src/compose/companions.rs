@@ -3,6 +3,7 @@
 use super::setup::Setup;
 use futures_util::future::OptionFuture;
 use meshdog_core::config::{Digest, Files};
+use meshdog_core::registry::panics::guard_future;
 use meshdog_core::{Companion, Context, Dispatcher, Result, lock};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -57,7 +58,7 @@ impl Companions {
                 let dispatcher = dispatcher.with_context(context.clone());
                 let task = context.tasks.spawn(async move {
                     predecessor.await;
-                    if let Err(error) = companion.run(dispatcher).await {
+                    if let Ok(Err(error)) = guard_future(name, companion.run(dispatcher)).await {
                         warn!("{name} has stopped: {error:#}");
                     }
                 });

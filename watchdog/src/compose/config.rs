@@ -6,7 +6,7 @@ use meshdog_core::registry::{Kind, Plugin};
 use meshdog_core::session::node::Limits;
 use meshdog_core::session::watchdog::Heartbeat;
 use meshdog_core::video::{Policy, Rules};
-use meshdog_core::{Endpoint, Result};
+use meshdog_core::{Endpoint, Registry, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
@@ -32,6 +32,9 @@ pub struct Config {
     pub rules: Rules,
     #[serde(skip_serializing)]
     plugins: BTreeMap<String, serde::de::IgnoredAny>,
+    /// The loaders that provide anything.
+    #[serde(skip)]
+    loaders: Vec<&'static str>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -72,6 +75,7 @@ pub struct ProtocolConfig {
     pub extensions: List<Name>,
     pub actions: List<Name>,
     pub features: List<String>,
+    pub subprotocols: List<String>,
     pub hello: Map<String, Value>,
     pub layouts: BTreeMap<String, List<String>>,
 }
@@ -108,6 +112,33 @@ impl Config {
         }
     }
 
+    /// Adds each plugin that is [switched on](Registry::switch_on) to the lists that do not have it.
+    pub(super) fn switch_on(&mut self, registry: &Registry) {
+        self.loaders = registry.plugins().filter_map(|plugin| plugin.loader).collect();
+        // In reverse, so that plugins which go to one place end up in their own order.
+        for plugin in Vec::from_iter(registry.plugins()).into_iter().rev() {
+            let Some(after) = plugin.switched_on_after else { continue };
+            let name = Name::from(plugin.name);
+            for List(list) in self.lists_of(plugin.kind).into_iter().filter(|list| !list.contains(&name)) {
+                let predecessor = list.iter().rposition(|listed| after.contains(&&**listed));
+                list.insert(predecessor.map_or(0, |place| place + 1), name.clone());
+            }
+        }
+    }
+
+    fn lists_of(&mut self, kind: Kind) -> Vec<&mut List<Name>> {
+        match kind {
+            Kind::Codec => vec![&mut self.upstream.accept_formats],
+            Kind::RequestLayer => vec![&mut self.layers.request, &mut self.layers.node],
+            Kind::LinkLayer => vec![&mut self.layers.link],
+            Kind::Extension => vec![&mut self.protocol.extensions],
+            Kind::Action => vec![&mut self.protocol.actions],
+            Kind::Engine => vec![&mut self.node.engines],
+            Kind::Companion => vec![&mut self.companions],
+            Kind::Transport | Kind::Cache | Kind::Gateway | Kind::Loader => Vec::new(),
+        }
+    }
+
     /// Whether any key names `plugin`. A codec is named by its formats, which only building it tells.
     pub fn names(&self, plugin: &Plugin) -> bool {
         let name = Name::from(plugin.name);
@@ -124,6 +155,7 @@ impl Config {
             Kind::Engine => self.node.engines.contains(&name),
             Kind::Gateway => self.node.gateway == name,
             Kind::Companion => self.companions.contains(&name),
+            Kind::Loader => self.loaders.contains(&plugin.name),
         }
     }
 
@@ -153,6 +185,7 @@ impl Default for Config {
             node: NodeConfig::default(),
             rules: Rules::default(),
             plugins: BTreeMap::new(),
+            loaders: Vec::new(),
         }
     }
 }
@@ -191,6 +224,7 @@ impl Default for ProtocolConfig {
             extensions: ["resolve_cancel", "playback_feedback", "extra_fields"].into(),
             actions: List::default(),
             features: List::default(),
+            subprotocols: List::default(),
             hello: Map::new(),
             layouts: BTreeMap::new(),
         }

@@ -2,10 +2,12 @@
 
 use super::builtin;
 use super::config::Config;
+use http::HeaderName;
 use meshdog_core::config::{Digest, Files, Name, Settings};
 use meshdog_core::dispatcher::Actions;
 use meshdog_core::fields::hello::{ACCEPT_FORMATS, CLIENT_ID};
 use meshdog_core::fields::{FEATURES, WELCOME_HASH};
+use meshdog_core::protocol::SUBPROTOCOLS;
 use meshdog_core::registry::Kind;
 use meshdog_core::session::Dialect;
 use meshdog_core::session::node::{Access, Parts};
@@ -35,15 +37,17 @@ impl Setup {
     /// Reads `settings`, with the built-in plugins and those that `register` adds.
     pub fn new(settings: Settings, register: impl FnOnce(&mut Registry)) -> Result<Self> {
         let mut registry = Registry::new(settings);
-        builtin::register(&mut registry);
+        registry.unguarded(builtin::register);
         register(&mut registry);
         Self::with_registry(registry)
     }
 
     /// Reads the settings of `registry`.
     pub fn with_registry(registry: Registry) -> Result<Self> {
-        let config = Config::read(registry.settings())?;
+        let mut config = Config::read(registry.settings())?;
+        let registry = registry.loaded()?;
         registry.check_options()?;
+        config.switch_on(&registry);
         Ok(Self { config, registry })
     }
 
@@ -61,7 +65,7 @@ impl Setup {
     }
 
     /// The context of a new process.
-    pub(super) fn context(&self, role: Role) -> Context {
+    pub(crate) fn context(&self, role: Role) -> Context {
         let Config { state_dir, data_dir, policy, .. } = &self.config;
         Context::new(role, state_dir.0.clone(), data_dir.0.clone()).with(policy.clone())
     }
@@ -80,6 +84,8 @@ impl Setup {
     pub(super) fn handshake_digest(&self) -> Digest {
         let keys = ["protocol", "layers.link", "policy"].into_iter();
         let digest = keys.fold(Digest::default(), |it, key| it.with_key(self.registry.settings(), key, Files::All));
+        // A loader may provide actions that no key lists.
+        let digest = self.config.protocol.actions.iter().fold(digest, |digest, name| digest.with(&**name));
         self.registry.digest_options(digest, &[Kind::Codec, Kind::LinkLayer, Kind::Extension])
     }
 
@@ -136,8 +142,22 @@ impl Setup {
             action.layouts(&mut layouts).map_err(|error| self.mistake("protocol.actions", error))?;
         }
         let extensions = self.registry.extensions("protocol.extensions", &protocol.extensions, context)?;
-        let dialect = Dialect { hello, features: protocol.features.0.clone(), layouts, extensions };
+        let features = protocol.features.0.clone();
+        let dialect = Dialect { hello, features, subprotocols: self.subprotocols()?, layouts, extensions };
         dialect.check().map_err(|error| self.mistake("protocol.extensions", error))?;
         Ok(dialect)
+    }
+
+    fn subprotocols(&self) -> Result<Vec<String>> {
+        let names = &self.config.protocol.subprotocols;
+        for name in names.iter() {
+            let problem = match name.as_str() {
+                name if SUBPROTOCOLS.contains(&name) => "is always spoken; list only those that come before it",
+                name if HeaderName::try_from(name).is_err() => "is not one word, such as whyknot-v4",
+                _ => continue,
+            };
+            return Err(self.mistake("protocol.subprotocols", format!("`{name}` {problem}")));
+        }
+        Ok(names.0.clone())
     }
 }

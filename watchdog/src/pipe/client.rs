@@ -3,12 +3,13 @@
 use super::system;
 use anyhow::{Context, bail};
 use futures_util::StreamExt;
-use meshdog_core::protocol::MAX_MESSAGE_BYTES;
+use meshdog_core::protocol::{MAX_MESSAGE_BYTES, action};
 use meshdog_core::{Message, Result};
 use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWriteExt};
+use tokio::time::{Instant, timeout_at};
 use tokio_util::codec::{FramedRead, LinesCodec};
 
 /// One connection, whose line has been written.
@@ -44,8 +45,22 @@ impl Call {
 
     /// The one line that answers the request.
     pub async fn answer(mut self, patience: Duration) -> Result<String> {
-        let line =
-            tokio::time::timeout(patience, self.next_line()).await.ok().context("the watchdog does not answer")?;
+        self.line_by(Instant::now() + patience).await
+    }
+
+    /// The answer to a request that asked for progress. `show` is given each report ahead of it.
+    pub async fn answer_with_progress(mut self, patience: Duration, show: impl Fn(&Message)) -> Result<Message> {
+        let deadline = Instant::now() + patience;
+        loop {
+            match Message::parse(self.line_by(deadline).await?)? {
+                report if report.action() == action::PROGRESS => show(&report),
+                answer => return Ok(answer),
+            }
+        }
+    }
+
+    async fn line_by(&mut self, deadline: Instant) -> Result<String> {
+        let line = timeout_at(deadline, self.next_line()).await.ok().context("the watchdog does not answer")?;
         line?.context("the watchdog closed the pipe without an answer")
     }
 }

@@ -94,7 +94,6 @@ impl Clients {
 
     /// Counts a request of `bytes` as `cost` requests.
     pub fn begin_request(&self, admission: &Admission, cost: u32, bytes: usize) -> Result<Permit, Limited> {
-        let cost = cost.max(1);
         let take = |allowance: &Allowance, limit: NonZeroU32| {
             let over = || Limited { limit: limit.get(), retry_after: Duration::from_secs(1) };
             // A long request may take every permit, but one that stands for more requests than that never fits.

@@ -9,6 +9,7 @@ use crate::fields::welcome::{NEGOTIATED_FORMAT, NODE, WARP_ACTIVE};
 use crate::fields::{PROTOCOL_VERSION, WELCOME_HASH, names};
 use crate::message::Message;
 use crate::protocol::{BASELINE_FORMAT, Role, SUBPROTOCOLS, VERSION, action};
+use crate::session::dialect::Dialect;
 use crate::session::wire::{Event, Wire};
 use crate::transport::{Incoming, Refused};
 use crate::upgrade::Upgrade;
@@ -41,12 +42,17 @@ pub async fn greet(
     };
     admission.address.inspect(|&address| incoming.set_client(address));
     let token = Token::offered(&offer);
-    let subprotocol = choose_subprotocol(&offer);
+    let subprotocol = choose_subprotocol(&offer, &state.parts.dialect);
     let mut upgrade = Upgrade::accept(incoming, endpoint, offer);
-    upgrade.answer.extend(subprotocol.map(|name| (SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(name))));
+    upgrade
+        .answer
+        .extend(subprotocol.map(HeaderValue::from_str).transpose()?.map(|echo| (SEC_WEBSOCKET_PROTOCOL, echo)));
     let meter = upgrade.meter.clone();
     let link = state.parts.upgrader.handle(upgrade).await?.link;
     let mut wire = Wire::new(Role::Node, link, meter, node.monitor.clone());
+    if subprotocol.is_some_and(|name| state.parts.dialect.is_symmetric(name)) {
+        wire.make_symmetric();
+    }
 
     let (version, mut early) = match subprotocol {
         Some(_) => (VERSION, Some(first_message(&mut wire, &admission).await?)),
@@ -114,7 +120,8 @@ fn send_welcome(state: &State, wire: &mut Wire, hello: &Message, version: u8) ->
     wire.start(known(&chosen).cloned(), &parts.dialect, hello, &welcome)
 }
 
-fn choose_subprotocol(offer: &HeaderMap) -> Option<&'static str> {
+fn choose_subprotocol<'a>(offer: &HeaderMap, dialect: &'a Dialect) -> Option<&'a str> {
+    let known = || dialect.subprotocols.iter().map(String::as_str).chain(SUBPROTOCOLS);
     let lines = offer.get_all(SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|line| line.to_str().ok());
-    lines.flat_map(|line| line.split(',')).find_map(|name| SUBPROTOCOLS.into_iter().find(|known| *known == name.trim()))
+    lines.flat_map(|line| line.split(',')).find_map(|name| known().find(|known| *known == name.trim()))
 }

@@ -6,6 +6,7 @@ use super::state::{Shared, State};
 use crate::fields::{ID, error, limited};
 use crate::message::{BadField, MAX_FIELD_BYTES, Message};
 use crate::protocol::{action, reason};
+use crate::registry::panics::guard;
 use crate::request::{Answer, Origin, Request};
 use crate::session::wire::{Event, Sent};
 use anyhow::{Result, bail, ensure};
@@ -112,7 +113,8 @@ impl Link<'_> {
         if let Some(bad) = bad_id {
             return self.turn_away(protocol_error(bad), &message).map(|()| false);
         }
-        let (cost, bytes) = (entry.action.cost(&message), message.as_json().len());
+        let cost = guard(entry.name, || entry.action.cost(&message)).unwrap_or(1).max(1);
+        let bytes = message.as_json().len();
         let permit = match self.state.clients.begin_request(&self.peer.admission, cost, bytes) {
             Ok(permit) => permit,
             Err(limited) => return self.turn_away(rate_limited(entry.name, &limited), &message).map(|()| false),
@@ -120,6 +122,10 @@ impl Link<'_> {
         // Not the caller's own deadline: later callers may share the trip, and the watchdog knows when all have left.
         let mut request = Request::waiting(message, Request::LONGEST_WAIT);
         request.origin = Some(self.origin.clone());
+        request.cost = cost;
+        if self.peer.wire.carries_progress {
+            request.progress.listen(self.origin.outbox.clone(), &ID.text(request.message()));
+        }
         let serial = self.next_serial;
         let is_notice = entry.is_notice();
         let dispatcher = self.node.dispatcher.clone();
@@ -135,9 +141,11 @@ impl Link<'_> {
     }
 
     fn finish(&mut self, serial: u64, answer: Option<Result<Answer>>) -> Result<()> {
-        let (Some((request, _)), Some(answer)) = (self.running.remove(&serial), answer) else {
-            return Ok(());
-        };
+        let Some((request, _)) = self.running.remove(&serial) else { return Ok(()) };
+        if self.peer.wire.carries_progress {
+            request.progress.stop_listening();
+        }
+        let Some(answer) = answer else { return Ok(()) };
         if let Some(&bad) = answer.as_ref().err().and_then(|error| error.downcast_ref()) {
             return self.turn_away(protocol_error(bad), request.message());
         }

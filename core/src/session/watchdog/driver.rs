@@ -6,7 +6,7 @@ use super::liveness::{Health, Liveness};
 use super::requests::{Command, OpenSession, Shared, rate_limited};
 use crate::codec::CodecFault;
 use crate::fields::{ID, error, limited, log};
-use crate::message::Message;
+use crate::message::{MAX_FIELD_BYTES, Message};
 use crate::protocol::{action, reason};
 use crate::session::wire::{Event, UnexpectedBinary};
 use crate::sync::lock;
@@ -119,8 +119,10 @@ impl Driver {
         let id = ID.text(&message);
         match &*message.action() {
             action::RESOLVE_LOG if lock(&self.shared.in_flight).get(&id).is_some() => self.log(&message),
+            action::PROGRESS if self.link.wire.carries_progress => self.report(&id, &message),
             action::PROTOCOL_ERROR => {
-                let (why, field) = (error::REASON.text(&message), error::FIELD.text(&message));
+                let why = error::REASON.text(&message);
+                let field = error::FIELD.text(&message);
                 let problem = format!("The node did not accept a message: {why} `{field}`.");
                 self.link.wire.complain(format_args!("{problem}"));
                 if let Some(waiting) = lock(&self.shared.in_flight).take(&id) {
@@ -142,6 +144,15 @@ impl Driver {
             }
         }
         Ok(())
+    }
+
+    fn report(&mut self, id: &str, report: &Message) {
+        // Each caller is sent a copy, and may have many waiting.
+        if report.as_json().len() > MAX_FIELD_BYTES {
+            return self.link.wire.complain(format_args!("dropped a `progress` of over 16 KiB"));
+        }
+        let progress = lock(&self.shared.in_flight).get(id).map(|waiting| waiting.progress.clone());
+        progress.inspect(|progress| progress.report(report));
     }
 
     fn log(&mut self, line: &Message) {

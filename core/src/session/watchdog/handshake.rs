@@ -62,7 +62,8 @@ pub(super) async fn greet(upstream: Arc<Upstream>, peer: Arc<Peer>) -> Result<Gr
 
 async fn upgrade(upstream: Arc<Upstream>, peer: Arc<Peer>) -> Result<Greeted> {
     let started = Instant::now();
-    let mut offer = HeaderMap::from_iter([(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(SUBPROTOCOLS[0]))]);
+    let offered = Vec::from_iter(upstream.dialect.subprotocols.iter().map(String::as_str).chain([SUBPROTOCOLS[0]]));
+    let mut offer = HeaderMap::from_iter([(SEC_WEBSOCKET_PROTOCOL, HeaderValue::try_from(offered.join(", "))?)]);
     offer.extend(peer.authorization.clone().map(|token| (AUTHORIZATION, token)));
     let upgrade = Upgrade::dial(upstream.transports.get(&peer.endpoint)?, peer.endpoint.clone(), offer);
     let meter = upgrade.meter.clone();
@@ -74,9 +75,10 @@ async fn upgrade(upstream: Arc<Upstream>, peer: Arc<Peer>) -> Result<Greeted> {
     let echo = subprotocol.as_deref().unwrap_or("<none>");
     debug!("[mesh][v3] negotiated subprotocol={echo} v3={}", subprotocol.is_some());
     ensure!(
-        subprotocol.is_none() || echo == SUBPROTOCOLS[0],
+        subprotocol.is_none() || offered.contains(&echo),
         "the node chose the subprotocol `{echo}`, which was not offered"
     );
+    let is_symmetric = upstream.dialect.is_symmetric(echo);
     let info = LinkInfo {
         compression: header(SEC_WEBSOCKET_EXTENSIONS),
         url: connection.endpoint,
@@ -90,7 +92,10 @@ async fn upgrade(upstream: Arc<Upstream>, peer: Arc<Peer>) -> Result<Greeted> {
         upgrade_ms: milliseconds(started.elapsed()),
         round_trip_ms: 0.0,
     };
-    let wire = Wire::new(Role::Watchdog, connection.link, meter, upstream.context.monitor.clone());
+    let mut wire = Wire::new(Role::Watchdog, connection.link, meter, upstream.context.monitor.clone());
+    if is_symmetric {
+        wire.make_symmetric();
+    }
     Ok(Greeted {
         upstream,
         peer,

@@ -2,7 +2,7 @@
 
 use crate::message::Message;
 use crate::protocol::action;
-use crate::request::Exchange;
+use crate::request::{Exchange, Progress};
 use std::collections::BTreeMap;
 use tokio::sync::oneshot;
 
@@ -16,6 +16,7 @@ pub struct InFlightRequests {
 
 pub struct Waiting {
     pub exchange: Exchange,
+    pub progress: Progress,
     pub caller: oneshot::Sender<Message>,
 }
 

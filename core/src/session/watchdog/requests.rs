@@ -58,7 +58,7 @@ impl OpenSession {
             return Some(rate_limited());
         }
         let (caller, answer) = oneshot::channel();
-        let id = lock(&self.shared.in_flight).insert(Waiting { exchange, caller });
+        let id = lock(&self.shared.in_flight).insert(Waiting { exchange, progress: request.progress.clone(), caller });
         let attempt = self.attempt(request, &id);
         let mut guard = AbandonOnDrop { session: self, id: Some(id) };
         if attempt.as_json().len() > MAX_MESSAGE_BYTES {

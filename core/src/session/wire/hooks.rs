@@ -19,7 +19,6 @@ impl Hooks {
     }
 
     pub fn start(&mut self, dialect: &Dialect, hello: &Message, welcome: &Message) -> Result<()> {
-        self.session.layouts = dialect.layouts.clone();
         self.extensions = dialect.agree(hello, welcome);
         self.extensions.iter().try_for_each(|(_, extension)| extension.layouts(&mut self.session.layouts))?;
         self.extensions.iter_mut().for_each(|(_, extension)| extension.started(&mut self.session, hello, welcome));

@@ -10,6 +10,7 @@ pub use coding::UnexpectedBinary;
 use super::dialect::Dialect;
 use crate::codec::{CodecFault, Format};
 use crate::extension::Outbox;
+use crate::fields::{FEATURES, names};
 use crate::message::Message;
 use crate::monitor::Monitor;
 use crate::protocol::{MAX_MESSAGE_BYTES, Role, action};
@@ -53,6 +54,8 @@ pub struct Wire {
     queue: SendQueue,
     coding: Coding,
     pub hooks: Hooks,
+    /// Whether both ends have agreed to `progress`.
+    pub carries_progress: bool,
     tap: Tap,
     outbox: mpsc::Receiver<Message>,
     complaints: Throttle,
@@ -67,10 +70,16 @@ impl Wire {
             queue: SendQueue::default(),
             coding: Coding::new(role),
             hooks: Hooks::new(role, sender),
+            carries_progress: false,
             tap: Tap::new(meter, monitor),
             outbox,
             complaints: Throttle::default(),
         }
+    }
+
+    /// Has the watchdog send in the negotiated format too, once there is one.
+    pub fn make_symmetric(&mut self) {
+        self.coding.is_symmetric = true;
     }
 
     /// Ends the handshake: switches to `format`, and switches on the extensions that were agreed.
@@ -81,7 +90,10 @@ impl Wire {
         hello: &Message,
         welcome: &Message,
     ) -> Result<()> {
-        self.coding.agree(format);
+        self.coding.agree(format)?;
+        let lists_progress = |greeting| names(FEATURES.get(greeting)).iter().any(|name| name == action::PROGRESS);
+        self.carries_progress = lists_progress(hello) && lists_progress(welcome);
+        self.hooks.session.layouts = dialect.layouts_of_link(self.coding.is_symmetric)?;
         self.hooks.session.uses_layouts = self.coding.uses_layouts();
         self.hooks.start(dialect, hello, welcome)
     }

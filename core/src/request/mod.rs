@@ -1,18 +1,22 @@
 //! A request on its way to whatever serves it, and its answer on the way back.
 
+mod callers;
+
+pub use callers::{Deadline, Following, Progress};
+
 use crate::extension::Outbox;
 use crate::fields::request::{CORRELATION_ID, WRAPPER_DEADLINE_MS};
 use crate::fields::{ID, refusal};
 use crate::handler::Handler;
 use crate::message::Message;
 use crate::protocol::{action, reason};
+use crate::registry::panics::Panicked;
 use crate::route::{Route, Scope};
-use crate::sync::lock;
 use anyhow::Result;
 use std::any::Any;
 use std::borrow::Cow;
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -27,6 +31,10 @@ pub struct Request {
     pub received: Instant,
     /// When the caller stops waiting.
     pub deadline: Deadline,
+    /// Tells its callers how it is going.
+    pub progress: Progress,
+    /// In a node, how many requests it was counted as. See [`Action::cost`](crate::Action::cost).
+    pub cost: u32,
     /// Who asked: in a node the link, and in a watchdog a caller that reads more than one line.
     pub origin: Option<Arc<Origin>>,
     /// In a watchdog, the nodes that it is for. A layer may choose another of the [`Routes`](crate::route::Routes).
@@ -73,7 +81,10 @@ impl Request {
 
     /// A request that is made on behalf of this one: for the same caller, by the same deadline.
     pub fn child(&self, message: Message) -> Self {
-        Self { content: Content::new(message), ..self.clone() }
+        // Whoever shares the child's trip must not hear of its siblings, or move their deadline.
+        let (deadline, progress) = callers::waiting_until(self.deadline.at());
+        progress.add_follower(&self.progress);
+        Self { content: Content::new(message), deadline, progress, ..self.clone() }
     }
 
     /// The caller's message.
@@ -115,10 +126,13 @@ impl Request {
 
     pub(crate) fn waiting(message: Message, wait: Duration) -> Self {
         let received = Instant::now();
+        let (deadline, progress) = callers::waiting_until(received + wait);
         Self {
             content: Content::new(message),
             received,
-            deadline: Deadline(Arc::new(Mutex::new(received + wait))),
+            deadline,
+            progress,
+            cost: 1,
             origin: None,
             route: None,
             exchange: Exchange::default(),
@@ -129,23 +143,6 @@ impl Request {
 impl Content {
     fn new(message: Message) -> Arc<Self> {
         Arc::new(Self { message, key: OnceLock::new(), view: OnceLock::new() })
-    }
-}
-
-/// When the last caller that waits for a request stops waiting. Clones share one time.
-#[derive(Clone, Debug)]
-pub struct Deadline(Arc<Mutex<Instant>>);
-
-impl Deadline {
-    /// The time, as it stands now.
-    pub fn at(&self) -> Instant {
-        *lock(&self.0)
-    }
-
-    /// Moves it to `later`, for a caller that joins a trip under way.
-    pub fn extend_to(&self, later: Instant) {
-        let mut at = lock(&self.0);
-        *at = later.max(*at);
     }
 }
 
@@ -202,7 +199,9 @@ impl Answer {
     /// The cause is logged and not sent, as it may name a path or a server.
     pub(crate) fn or_internal_error(outcome: Result<Self>) -> Self {
         outcome.unwrap_or_else(|error| {
-            tracing::warn!("a plugin failed: {error:#}");
+            if !error.is::<Panicked>() {
+                tracing::warn!("a plugin failed: {error:#}");
+            }
             Self::refusal(reason::INTERNAL_ERROR, "A plugin failed; the log says why.")
         })
     }
