@@ -26,4 +26,7 @@ pub fn register(registry: &mut Registry) {
     meshdog_engine_ytdlp::register(registry);
     meshdog_gateway::register(registry);
     meshdog_vrchat::register(registry);
+
+    #[cfg(feature = "script")]
+    meshdog_script::register(registry);
 }

@@ -13,6 +13,9 @@ const ROUNDS: usize = 5;
 const ROUND: Duration = Duration::from_millis(600);
 const WRAPPER_FIELDS: &str = r#""player":"avpro","maxHeight":1080,"protocol_version":3,"wrapper_deadline_ms":27000,"vrchat_format_arg":"(mp4/best)[height<=?1080][height>=?64][width>=?64]""#;
 const BRIEF_FIELDS: &str = r#""protocol_version":3,"brief":true"#;
+/// It changes every request, so each is made a map and a message again.
+#[cfg(feature = "script")]
+const SCRIPT_LAYER: &str = "fn request(request) { if request.maxHeight > 720 { request.maxHeight = 720; request } }";
 
 #[derive(Clone, Copy)]
 struct Load<'a> {
@@ -156,6 +159,12 @@ pub async fn other_links() {
         NEW,
     )
     .await;
+    #[cfg(feature = "script")]
+    {
+        let home = Home::dialling(&node.endpoints[0], "plugins.script.file = 'cap.rhai'");
+        home.write("cap.rhai", SCRIPT_LAYER);
+        compare("script layer", Subject::watchdog(home), NEW).await;
+    }
     compare("memory cache", dialling(0, "cache.resolves = 'memory'"), NEW).await;
     compare("1,000 callers", dialling(0, ""), Load { callers: 1000, ..NEW }).await;
     compare("200-byte messages", dialling(0, ""), Load { fields: BRIEF_FIELDS, ..NEW }).await;
