@@ -59,16 +59,16 @@ impl Refusal {
         self.answer.reason.as_deref() == Some("blocked")
     }
 
-    /// What the watchdog has to tell the user, on one line. Being sent to the original by a rule is no news.
+    /// The explanation, unless the watchdog has none or only stepped aside, which tells the user nothing of the video.
     pub fn advice(&self) -> Option<String> {
-        let Answer { public_message, reason, .. } = &self.answer;
-        let message = public_message.as_ref().filter(|_| reason.as_deref() != Some("original"))?;
-        Some(one_line(message)).filter(|message| !message.is_empty())
+        let stepped_aside = matches!(self.answer.reason.as_deref(), Some("original" | "node_busy"));
+        (self.answer.public_message.is_some() && !stepped_aside).then(|| self.explanation())
     }
 
     /// Why the watchdog refused, on one line.
     pub fn explanation(&self) -> String {
-        self.advice().unwrap_or_else(|| one_line(self.answer.reason.as_deref().unwrap_or("no reason")))
+        let Answer { public_message, reason, .. } = &self.answer;
+        public_message.as_deref().or(reason.as_deref()).unwrap_or("no reason").replace(char::is_control, " ")
     }
 
     pub fn report_fallback(&self) {
@@ -87,10 +87,6 @@ impl Refusal {
         notice["public_message"] = json!(self.answer.public_message);
         let _ = self.route.tell(without_nulls(notice), NOTICE_PATIENCE);
     }
-}
-
-fn one_line(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 fn without_nulls(mut message: Value) -> String {

@@ -1,13 +1,12 @@
 //! Copies of the programs that an install would otherwise have written over.
 
-use super::staged::Staged;
-use sha2::{Digest, Sha256};
+use super::program::same_bytes;
+use super::staged::{Staged, is_staged};
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-/// A folder that meshdog adds to and never deletes from. Each file is named for its content, so it is there once.
+/// A folder that meshdog adds to and never deletes from. Each program is in it once.
 #[derive(Clone, Debug)]
 pub struct KeptPrograms(PathBuf);
 
@@ -24,27 +23,19 @@ impl KeptPrograms {
 
     /// The copies.
     pub fn files(&self) -> BTreeSet<PathBuf> {
-        fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+        let paths = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.path());
+        paths.filter(|path| !is_staged(path)).collect()
     }
 
     pub(super) fn add(&self, program: &Path) -> io::Result<()> {
-        let name = program.file_name().unwrap_or_default().display();
-        let copy = self.0.join(format!("{}-{name}", hex::encode(&digest(program)?[..12])));
-        if !copy.exists() {
-            fs::create_dir_all(&self.0)?;
-            Staged::copy(&copy, program)?.commit()?;
+        let copies = self.files();
+        if copies.iter().any(|copy| same_bytes(copy, program)) {
+            return Ok(());
         }
-        Ok(())
+        let name = program.file_name().unwrap_or_default().display();
+        let mut numbered = (copies.len() + 1..).map(|number| self.0.join(format!("{number}-{name}")));
+        let copy = numbered.find(|copy| !copies.contains(copy)).ok_or(io::ErrorKind::AlreadyExists)?;
+        fs::create_dir_all(&self.0)?;
+        Staged::copy(&copy, program)?.commit()
     }
-}
-
-fn digest(path: &Path) -> io::Result<[u8; 32]> {
-    let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
-    let mut hasher = Sha256::new();
-    while let chunk @ [_, ..] = file.fill_buf()? {
-        hasher.update(chunk);
-        let length = chunk.len();
-        file.consume(length);
-    }
-    Ok(hasher.finalize().into())
 }

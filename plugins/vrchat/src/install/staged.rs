@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+const STAGING_EXTENSION: &str = "meshdog-new";
+
 /// A file that is whole on disk beside its target. It is deleted unless it is committed.
 pub(super) struct Staged {
     path: PathBuf,
@@ -50,7 +52,12 @@ impl Drop for Staged {
 }
 
 pub(super) fn staging_path(target: &Path) -> PathBuf {
-    target.with_added_extension("meshdog-new")
+    target.with_added_extension(STAGING_EXTENSION)
+}
+
+/// Whether this is a file that an interrupted change left.
+pub(super) fn is_staged(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == STAGING_EXTENSION)
 }
 
 pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {

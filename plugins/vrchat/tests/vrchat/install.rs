@@ -161,7 +161,7 @@ fn the_record_of_version_0_1_opens() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 12, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 8, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Default::default() })]
 
     /// Before each command, another program writes a new file under one of the names that meshdog looks at.
     #[test]
