@@ -114,7 +114,7 @@ fn a_node_forgets_only_for_a_failure_and_only_so_often_for_one_link() {
 }
 
 #[test]
-fn feedback_names_the_url_the_verdict_and_the_height() {
+fn feedback_names_the_url_the_outcome_and_the_height() {
     let home = Home::new();
     let site = Site::start();
     succeeds(&mut home.here("install"));
