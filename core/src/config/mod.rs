@@ -128,11 +128,13 @@ fn check_syntax(text: &str) -> Result<()> {
     let line = before.rsplit('\n').next().unwrap_or_default();
     let hint = match text[before.len()..].chars().next() {
         Some('\r') => "; lines must end with LF or CRLF".into(),
+        Some('`') if line.trim().is_empty() => "; remove the ``` lines that came with a pasted example".into(),
         Some(odd) if !odd.is_ascii() => format!("; there is a U+{:04X} here, which needs retyping", u32::from(odd)),
         _ if line.contains('\\') => values::BACKSLASH_HINT.into(),
         _ => String::new(),
     };
     let row = before.matches('\n').count() + 1;
     let column = line.chars().count() + 1;
-    Err(anyhow!("line {row}, column {column}: {}{hint}", error.message().replace('\n', "; ")))
+    let problem = error.message().replace('\n', "; ") + &hint;
+    Err(anyhow!("line {row}, column {column}: {}", problem.trim_start_matches("; ")))
 }

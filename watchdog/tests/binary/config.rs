@@ -105,6 +105,7 @@ async fn a_mistake_names_the_file_the_key_and_the_way_out() {
         (r#"state_dir = "C:\temp\new""#, "put a Windows path in 'single quotes'"),
         ("node.name =\u{a0}'pasted'", "line 1, column 12: invalid string; expected `\"`, `'`; there is a U+00A0 here"),
         ("node.name = 'a'\r[log]", "lines must end with LF or CRLF"),
+        ("```toml\n[log]\n```", "remove the ``` lines"),
         (r"state_dir = 'C:\temp'", "is a Windows path, and this is not Windows"),
     ] {
         let ran = Home::new(config).run(&["check"]).await;
