@@ -4,6 +4,7 @@
 
 pub mod blob;
 pub mod disk;
+mod fast_lane;
 pub mod key;
 mod memory;
 #[cfg(test)]
@@ -14,6 +15,7 @@ use crate::metrics::Metrics;
 use blob::Blob;
 use bytes::Bytes;
 use disk::{Disk, Draft};
+use fast_lane::FastLane;
 use futures_util::future::{BoxFuture, Shared, WeakShared};
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, TryStreamExt, stream};
@@ -59,6 +61,7 @@ pub struct Cache {
     open_files: Mutex<LruCache<Key, (Instant, Blob)>>,
     lookups: Mutex<HashMap<Key, WeakShared<Lookup>>>,
     downloads: Semaphore,
+    fast_lane: FastLane,
     downloads_to_memory: Semaphore,
     output: Arc<Semaphore>,
     metrics: Metrics,
@@ -74,6 +77,7 @@ impl Cache {
             open_files: Mutex::new(LruCache::new(NonZeroUsize::new(open_files as usize).unwrap_or(NonZeroUsize::MIN))),
             lookups: Mutex::default(),
             downloads: Semaphore::new(downloads),
+            fast_lane: FastLane::new(),
             downloads_to_memory: Semaphore::new(DOWNLOADS_TO_MEMORY),
             output: Arc::new(Semaphore::new(OUTPUT_BYTES)),
             metrics,
@@ -147,7 +151,7 @@ impl Cache {
         self.metrics.cache_misses.inc();
         let _permit = self.downloads.acquire().await;
         let store = async {
-            if let Some(blob) = self.write(key, download(), Disk::commit).await? {
+            if let Some(blob) = self.write(key, self.fast_lane.enter(download()).await, Disk::commit).await? {
                 lock(&self.open_files).put(key, (Instant::now(), blob.clone()));
                 return Ok(blob);
             }
