@@ -272,6 +272,8 @@ mod port {
             assert!(ask(&game, line).contains("internal_error"), "{line}");
         }
         assert_eq!(ask(&game, r#"{"action":"og_fallback_notify"}"#), "");
-        assert_eq!(ask(&game, &" ".repeat(5 << 20)), "");
+        // The connection may be reset before the refusal is read.
+        let too_long = ask(&game, &(" ".repeat(5 << 20) + REQUEST));
+        assert!(too_long.is_empty() || too_long.contains("over 4 MiB"), "{too_long}");
     }
 }
