@@ -158,6 +158,7 @@ impl Dispatcher {
         outbox: Option<Outbox>,
     ) -> Option<Message> {
         let mut request = Request::new(message);
+        let has_outbox = outbox.is_some();
         match outbox {
             Some(outbox) if entry.as_ref().is_some_and(|entry| entry.action.streams()) => {
                 request.origin = Some(Arc::new(Origin { address: None, outbox }));
@@ -180,6 +181,9 @@ impl Dispatcher {
                 }
             },
         };
+        if has_outbox {
+            asked.progress.stop_listening();
+        }
         answer.copy_from(asked.message(), ID.name);
         Some(answer)
     }

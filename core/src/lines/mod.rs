@@ -11,12 +11,12 @@ use crate::fields::ID;
 use crate::fields::request::WANTS_PROGRESS;
 use crate::message::Message;
 use crate::protocol::reason;
+use crate::request::Request;
 use intake::Intake;
-use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::{Notify, Semaphore, mpsc};
 use tokio::time::{sleep, timeout};
 
 /// Callers whose line has been read, and who wait for its answer.
@@ -99,44 +99,37 @@ impl LineServer {
         }
     }
 
-    /// Whichever caller is polled drives a shared trip, so one that does not read its reports delays no other.
     async fn answer_with_progress(&self, message: Message, caller: &mut impl Caller) -> Option<Message> {
-        let (outbox, mut reports) = Outbox::channel();
-        let mut answering = pin!(self.dispatcher.answer_with_progress(message, outbox));
-        let mut answer = None;
-        while answer.is_none() || !reports.is_empty() {
-            let report = tokio::select! {
-                biased;
-                found = &mut answering, if answer.is_none() => {
-                    answer = Some(found?);
-                    reports.close();
-                    continue;
-                }
-                Some(report) = reports.recv() => report,
-                () = caller.hung_up() => return None,
-            };
-            timeout(WRITE_TIMEOUT, caller.write_all(line_of(report).as_bytes())).await.ok()?.ok()?;
-        }
-        answer
+        let (outbox, reports) = Outbox::channel();
+        let answer = write_ahead_of(self.dispatcher.answer_with_progress(message, outbox), reports, caller);
+        timeout(Request::LONGEST_WAIT + WRITE_TIMEOUT, answer).await.ok()?
     }
 
     async fn stream(&self, entry: Entry, message: Message, caller: &mut impl Caller) -> Option<Message> {
-        let (outbox, mut lines) = Outbox::channel();
-        let write = async {
-            loop {
-                let line = tokio::select! {
-                    line = lines.recv() => line,
-                    () = caller.hung_up() => return None,
-                };
-                let Some(line) = line else { return Some(()) };
-                caller.write_all(line_of(line).as_bytes()).await.ok()?;
-            }
-        };
-        let answer = self.dispatcher.answer_with(Some(entry), message, Some(outbox));
-        let both = async { tokio::try_join!(async { write.await.ok_or(()) }, async { answer.await.ok_or(()) }) };
-        let ((), answer) = self.dispatcher.context().shutdown.run_until_cancelled(both).await?.ok()?;
-        Some(answer)
+        let (outbox, lines) = Outbox::channel();
+        let answer = write_ahead_of(self.dispatcher.answer_with(Some(entry), message, Some(outbox)), lines, caller);
+        self.dispatcher.context().shutdown.run_until_cancelled(answer).await?
     }
+}
+
+/// Writes `lines` until they end, and then returns the answer. The work goes on while the caller does not read.
+async fn write_ahead_of(
+    answer: impl Future<Output = Option<Message>>,
+    mut lines: mpsc::Receiver<Message>,
+    caller: &mut impl Caller,
+) -> Option<Message> {
+    let write = async {
+        loop {
+            let line = tokio::select! {
+                line = lines.recv() => line,
+                () = caller.hung_up() => return None,
+            };
+            let Some(line) = line else { return Some(()) };
+            caller.write_all(line_of(line).as_bytes()).await.ok()?;
+        }
+    };
+    let ((), answer) = tokio::try_join!(async { write.await.ok_or(()) }, async { answer.await.ok_or(()) }).ok()?;
+    Some(answer)
 }
 
 impl Limits {

@@ -1,6 +1,7 @@
 //! Plugins behind a guard, so that a panic in one costs at most the call that caused it.
 
 use super::panics::{guard, guard_future};
+use super::{BoxLayer, Layered, Registry};
 use crate::cache::Cache;
 use crate::config::Endpoint;
 use crate::extension::{Extension, Session};
@@ -15,12 +16,38 @@ use http::HeaderMap;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::SystemTime;
-use tower::Service;
+use tower::{Layer, Service};
 
 #[derive(Clone)]
 pub struct Guarded<T> {
     pub name: &'static str,
     pub inner: T,
+}
+
+impl Registry {
+    /// Has `register` add layers, extensions, caches and transports that get no guard of their own, which would cost
+    /// each request an allocation for each. A panic in one of them is put down to whatever called it.
+    pub fn unguarded(&mut self, register: impl FnOnce(&mut Self)) {
+        let guards = std::mem::replace(&mut self.guards, false);
+        register(self);
+        self.guards = guards;
+    }
+}
+
+/// Hides the type of the layer called `name`, and puts each of its services behind a guard if `guards` is set.
+pub fn box_layer<Inner, In: Send + 'static, Out: Send + 'static, L>(
+    name: &'static str,
+    guards: bool,
+) -> impl Fn(L) -> BoxLayer<Inner, Handler<In, Out>>
+where
+    L: Layer<Inner, Service: Layered<In, Out>> + Send + Sync + 'static,
+{
+    move |layer| {
+        Arc::new(move |beneath| {
+            let inner = Handler::new(layer.layer(beneath));
+            if guards { Handler::new(Guarded { name, inner }) } else { inner }
+        })
+    }
 }
 
 /// After a panic, the message goes on as it was.

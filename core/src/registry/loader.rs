@@ -28,8 +28,8 @@ impl Registry {
         named.for_each(|entry| entry.plugin.switched_on_after = Some(after));
     }
 
-    /// This registry with what its loaders provide now, in place of what they provided before.
-    pub fn loaded(mut self) -> Result<Self> {
+    /// Adds what the loaders provide now, in place of what they provided before.
+    pub fn load(&mut self) -> Result<()> {
         self.entries.retain(|entry| entry.plugin.loader.is_none());
         for loader in Vec::from_iter(self.of_kind(Kind::Loader).cloned()) {
             let mut provided = Self::new(self.settings.clone());
@@ -43,6 +43,6 @@ impl Registry {
                 self.entries.push(entry);
             }
         }
-        Ok(self)
+        Ok(())
     }
 }

@@ -16,13 +16,12 @@ use crate::context::Context;
 use crate::dispatcher::{Action, Companion};
 use crate::doctor::{Finding, Inspection, Step};
 use crate::extension::{Extension, Prototype};
-use crate::handler::Handler;
 use crate::request::{Answer, Request, Resolver};
 use crate::session::watchdog::dialler::Dialler;
 use crate::transport::{Connection, Transport};
 use crate::upgrade::{Upgrade, Upgrader};
 use anyhow::Result;
-use guarded::Guarded;
+use guarded::{Guarded, box_layer};
 use panics::guard;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -80,14 +79,6 @@ impl Registry {
     /// An empty registry, whose plugins will read their options from `settings`.
     pub fn new(settings: Settings) -> Self {
         Self { settings, entries: Vec::new(), checks: Vec::new(), installers: Vec::new(), guards: true }
-    }
-
-    /// Has `register` add layers, extensions, caches and transports that get no guard of their own, which would cost
-    /// each request an allocation for each. A panic in one of them is put down to whatever called it.
-    pub fn unguarded(&mut self, register: impl FnOnce(&mut Self)) {
-        let guards = std::mem::replace(&mut self.guards, false);
-        register(self);
-        self.guards = guards;
     }
 
     /// The same plugins, which will read their options from `settings`.
@@ -313,19 +304,4 @@ fn with_options<O: Options, T>(settings: &Settings, name: &str, build: impl FnOn
     let key = format!("plugins.{name}");
     let options = settings.section(&key)?;
     guard(name, || build(options))?.map_err(|error| settings.mistake(&key, format!("{error:#}")))
-}
-
-fn box_layer<Inner, In: Send + 'static, Out: Send + 'static, L>(
-    name: &'static str,
-    guards: bool,
-) -> impl Fn(L) -> BoxLayer<Inner, Handler<In, Out>>
-where
-    L: Layer<Inner, Service: Layered<In, Out>> + Send + Sync + 'static,
-{
-    move |layer| {
-        Arc::new(move |beneath| {
-            let inner = Handler::new(layer.layer(beneath));
-            if guards { Handler::new(Guarded { name, inner }) } else { inner }
-        })
-    }
 }

@@ -104,7 +104,7 @@ impl Call {
     /// Runs `closure` after `pause`; if it `repeats`, then again after each such pause, until it fails.
     pub fn start_timer(&self, pause: Duration, repeats: bool, closure: FnPtr) -> Result<()> {
         let call = self.clone();
-        self.spawn(async move { while call.ring(pause, &closure).await.is_some() && repeats {} })
+        self.spawn(async move { while call.resume(Wait::For(pause), closure.clone()).await.is_some() && repeats {} })
     }
 
     /// Runs `work` as one of the script's timers. It ends with the script, the link or the companion.
@@ -124,10 +124,6 @@ impl Call {
             drop(permit);
         });
         Ok(())
-    }
-
-    async fn ring(&self, pause: Duration, closure: &FnPtr) -> Option<Dynamic> {
-        self.resume(Wait::For(pause), closure.clone()).await
     }
 
     async fn resume(&self, mut wait: Wait, mut then: FnPtr) -> Option<Dynamic> {

@@ -47,15 +47,18 @@ fn load(options: Options, registry: &mut Registry) -> Result<()> {
         return Ok(());
     }
     let paths = options::paths(registry.settings(), KEY)?;
-    let compile = |path| Program::compile(path, options.limits, api::register).map(Arc::new);
-    let programs = paths.iter().map(|path| compile(path)).collect::<Result<Arc<[_]>>>()?;
+    let programs = paths.iter().map(|path| Program::compile(path, options.limits, api::register).map(Arc::new));
+    let programs = programs.collect::<Result<Arc<[_]>>>()?;
     check_distinct("extension", programs.iter().flat_map(|program| &program.extension).map(|it| it.name))?;
     check_distinct("action", programs.iter().flat_map(|program| &program.actions).map(|it| it.name))?;
     let digest = Digest::default().with_key(registry.settings(), KEY, Files::All);
     let digest = programs.iter().fold(digest, |digest, program| digest.with(&program.text)).finish();
     let loaded = Loaded { programs, digest };
-    loaded.provide_shared(registry);
-    (0..loaded.programs.len()).for_each(|index| loaded.provide_own(index, registry));
+    // Each call into a script has a guard of its own.
+    registry.unguarded(|registry| {
+        loaded.provide_shared(registry);
+        (0..loaded.programs.len()).for_each(|index| loaded.provide_own(index, registry));
+    });
     Ok(())
 }
 

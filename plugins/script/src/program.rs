@@ -5,6 +5,7 @@ use crate::options::Limits;
 use crate::values::{ENTRY_BYTES, ITEM_BYTES};
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use meshdog_core::protocol::{MAX_DEPTH, action};
+use meshdog_core::registry::panics::guard;
 use meshdog_core::{Layouts, Message, Role, files};
 use rhai::{AST, CallFnOptions, Dynamic, Engine, EvalAltResult, OptimizationLevel, Position, Scope};
 use std::cell::Cell;
@@ -121,8 +122,8 @@ impl Program {
         let mut options = CallFnOptions::new().eval_ast(false);
         options.this_ptr = this;
         self.start_clock();
-        let returned = self.engine.call_fn_with_options(options, variables, &self.ast, function, arguments);
-        returned.map_err(|error| self.explain(*error, function))
+        let run = || self.engine.call_fn_with_options(options, variables, &self.ast, function, arguments);
+        guard(&self.name, run)?.map_err(|error| self.explain(*error, function))
     }
 
     fn start_clock(&self) {

@@ -27,7 +27,7 @@ pub struct Script {
     pub variables: Mutex<State<Scope<'static>>>,
     pub resolves: ResolveCache,
     pub timers: Arc<Semaphore>,
-    /// Held by the timer that runs, so that however many are due, callers are served between any two.
+    /// Held by whatever goes on after a wait, so that however many are due, callers are served between any two.
     pub timer_turn: tokio::sync::Mutex<()>,
     pub ended: CancellationToken,
     watchdog_links: Broadcast,

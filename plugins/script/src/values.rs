@@ -11,24 +11,31 @@ pub const ITEM_BYTES: usize = 16;
 pub const ENTRY_BYTES: usize = 64;
 
 pub fn to_map(message: &Message) -> Dynamic {
-    let value = |json| serde_json::from_str(json).unwrap_or(Dynamic::UNIT);
     let mut map = Map::new();
-    map.extend(message.fields().map(|(name, json)| ((&*name).into(), value(json))));
+    map.extend(message.fields().map(|(name, json)| ((&*name).into(), to_value(json))));
     map.into()
+}
+
+/// Most fields are plain strings or integers, which need no parser.
+fn to_value(json: &str) -> Dynamic {
+    match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(text) if !text.contains('\\') => text.into(),
+        _ => json.parse().map(Dynamic::from_int).or_else(|_| serde_json::from_str(json)).unwrap_or(Dynamic::UNIT),
+    }
 }
 
 /// `action` comes first, for those who read it. A field that is `()` is left out.
 pub fn to_message(map: &Map) -> Result<Message> {
     ensure!(map.len() <= MAX_FIELDS, "a message has more than {MAX_FIELDS} fields");
     let mut scale = Scale::up_to(ITEM_BYTES * MAX_MESSAGE_BYTES);
-    ensure!(map.values().all(|value| scale.add(value)), "a message is too large, or nested too deeply");
     let others = map.iter().filter(|(name, _)| *name != "action");
     let mut message = Message::default();
     for (name, value) in map.get_key_value("action").into_iter().chain(others) {
-        match value.read_lock::<ImmutableString>() {
-            Some(text) => message.set_str(name, &text),
-            None if value.is_unit() => {}
-            None => message.set(name, value),
+        if let Ok(text) = value.as_immutable_string_ref() {
+            message.set_str(name, &text);
+        } else if !value.is_unit() {
+            ensure!(value.is_int() || scale.add(value), "a message is too large, or nested too deeply");
+            message.set(name, value);
         }
     }
     Ok(message)

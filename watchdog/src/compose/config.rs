@@ -35,6 +35,8 @@ pub struct Config {
     /// The loaders that provide anything.
     #[serde(skip)]
     loaders: Vec<&'static str>,
+    #[serde(skip)]
+    pub(super) load_error: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -186,6 +188,7 @@ impl Default for Config {
             rules: Rules::default(),
             plugins: BTreeMap::new(),
             loaders: Vec::new(),
+            load_error: None,
         }
     }
 }

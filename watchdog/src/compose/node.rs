@@ -85,6 +85,7 @@ impl NodeStack {
 
 impl Stack {
     fn new(setup: &Setup, process: &Process, listening: &[Endpoint]) -> Result<Self> {
+        setup.check_loaded()?;
         let Setup { config, registry } = setup;
         let context = process.context_for(setup);
         let layers = registry.request_layers("layers.node", &config.layers.node, false, &context)?;

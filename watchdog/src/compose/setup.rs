@@ -43,16 +43,23 @@ impl Setup {
     }
 
     /// Reads the settings of `registry`.
-    pub fn with_registry(registry: Registry) -> Result<Self> {
+    pub fn with_registry(mut registry: Registry) -> Result<Self> {
         let mut config = Config::read(registry.settings())?;
-        let registry = registry.loaded()?;
+        config.load_error = registry.load().err().map(|error| format!("{error:#}"));
         registry.check_options()?;
         config.switch_on(&registry);
         Ok(Self { config, registry })
     }
 
+    /// Fails if a loader did. That waits until plugins are needed, so that a command which only calls the running
+    /// watchdog works while a script has a mistake in it.
+    pub(super) fn check_loaded(&self) -> Result<()> {
+        self.config.load_error.clone().map_or(Ok(()), |error| Err(anyhow::Error::msg(error)))
+    }
+
     /// The codec plugins whose formats the watchdog offers.
     pub fn codecs_offered(&self) -> Result<Vec<&'static str>> {
+        self.check_loaded()?;
         let all = self.registry.all_formats(&self.context(Role::Watchdog))?;
         let offered =
             self.registry.pick_formats("upstream.accept_formats", &self.config.upstream.accept_formats, &all)?;

@@ -113,6 +113,7 @@ impl WatchdogStack {
 
 impl Lasting {
     fn stack(&self, setup: &Setup, lists: &[UrlList]) -> Result<Stack> {
+        setup.check_loaded()?;
         let Setup { config, registry } = setup;
         let gateway = &self.process.gateway;
         let context = self.process.context_for(setup);

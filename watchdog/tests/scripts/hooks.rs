@@ -26,6 +26,19 @@ async fn a_layer_changes_or_answers_a_request_and_changes_its_answer_in_both_rol
 }
 
 #[tokio::test]
+async fn a_message_that_a_hook_returns_keeps_every_value() {
+    let script = "fn pipe_echo(request) { request }";
+    let fields = json!({
+        "action": "echo_result", "id": "1", "plain": "é", "escaped": "a\"\\\n", "empty": "", "largest": i64::MAX,
+        "negative": -1, "fraction": 0.1, "no": false, "nested": {"list": [1, null, {"a": "b"}]},
+    });
+    let mut request = fields.clone();
+    request["action"] = "echo".into();
+    let answer = End::watchdog(&[script], "").await.send(request).await;
+    assert_eq!(answer, fields);
+}
+
+#[tokio::test]
 async fn timers_run_from_the_start_and_for_each_link() {
     let script = r#"
         const HELLO = #{ region: "eu" };

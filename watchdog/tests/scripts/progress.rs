@@ -55,6 +55,23 @@ async fn each_caller_of_a_shared_trip_is_told_if_it_asked_and_its_link_agreed() 
 }
 
 #[tokio::test]
+async fn a_caller_that_does_not_read_its_reports_delays_no_other() {
+    let flood = r#"
+        fn request(request) { if request.id == "deaf" { flood(300) } else { wait(1, || request) } }
+        fn flood(left) {
+            let text = "x";
+            text.pad(8000, 'x');
+            progress(#{ message: text });
+            if left > 0 { wait(1, || flood(left - 1)) } else { print("all reported") }
+        }"#;
+    let mut watchdog = End::watchdog(&[flood, ENGINE], "").await;
+    let deaf = watchdog.open(asking("deaf")).await;
+    watchdog.process.rest_of_line("all reported").await;
+    watchdog.home.assert_resolves().await;
+    assert_eq!(deaf.rest().await.last().unwrap()["action"], "resolved");
+}
+
+#[tokio::test]
 async fn reports_go_on_after_the_caller_that_began_the_trip_has_left() {
     let watchdog = End::watchdog(&[AGREES, ENDLESS], "").await;
     let mut first = watchdog.open(asking("first")).await;

@@ -35,7 +35,7 @@ async fn a_save_applies_without_the_loss_of_an_answer_and_a_broken_one_does_not(
 
     watchdog.home.write("0.rhai", "\nfn engine(");
     assert!(watchdog.process.rest_of_line("0.rhai:2: ").await.contains("stays in use"));
-    assert_eq!(watchdog.resolves("https://video.example/b").await, "https://cdn.example/2");
+    assert_eq!(watchdog.home.run(&["resolve", "https://video.example/b"]).await.stdout, "https://cdn.example/2\n");
 }
 
 #[tokio::test]

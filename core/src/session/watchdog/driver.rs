@@ -106,7 +106,7 @@ impl Driver {
                     let a_caller_waits = !lock(&self.shared.in_flight).is_empty();
                     match self.liveness.check(Instant::now(), a_caller_waits) {
                         Health::Alive => {}
-                        Health::Ping => drop(self.link.wire.send(Message::new(action::PING))?),
+                        Health::Ping => self.link.wire.send(Message::new(action::PING)).map(drop)?,
                         Health::Dead => bail!("the node did not answer a ping"),
                     }
                     timer.as_mut().reset(self.liveness.due(a_caller_waits));
