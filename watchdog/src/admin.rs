@@ -1,7 +1,7 @@
 //! A node's `/healthz` and `/metrics`.
 
 use anyhow::Context as _;
-use http::header::CONTENT_TYPE;
+use http::header::{CONNECTION, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
 use meshdog_core::monitor::PROMETHEUS_TYPE;
 use meshdog_core::{Context, Result};
@@ -25,7 +25,7 @@ pub async fn serve(address: SocketAddr, context: Context) -> Result<SocketAddr> 
 }
 
 fn respond(path: &str, context: &Context) -> Response {
-    match path {
+    let mut response = match path {
         "/healthz" if context.shutdown.is_cancelled() => text(StatusCode::SERVICE_UNAVAILABLE, "draining\n"),
         "/healthz" => text(StatusCode::OK, "ok\n"),
         "/metrics" => {
@@ -34,5 +34,8 @@ fn respond(path: &str, context: &Context) -> Response {
             response
         }
         _ => text(StatusCode::NOT_FOUND, "try /healthz or /metrics\n"),
-    }
+    };
+    // A simple probe reads until the connection ends.
+    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    response
 }
