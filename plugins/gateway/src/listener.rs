@@ -72,6 +72,6 @@ async fn bind_last_port(record: LastPort) -> Result<Server> {
         Err(_) => bind(0).await?,
     };
     let port = server.address().port();
-    blocking(move || Ok(record.write(port))).await?;
+    tokio::task::spawn_blocking(move || record.write(port)).await?;
     Ok(server)
 }

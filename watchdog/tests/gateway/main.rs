@@ -111,6 +111,17 @@ async fn a_node_drains_its_segments_and_plays_on_after_a_restart() {
 }
 
 #[tokio::test]
+async fn doctor_says_when_the_cache_cannot_be_written() {
+    let home = Home::new("plugins.gateway.cache_dir = 'media'");
+    home.write("media", "a file in the folder's place");
+    let report = home.run(&["doctor"]).await.stdout;
+    assert!(report.contains("plugins.gateway.cache_dir"), "{report}");
+    std::fs::remove_file(home.path("media")).unwrap();
+    let report = home.run(&["doctor"]).await.stdout;
+    assert!(report.contains("holds 0 B of 1.0 GiB"), "{report}");
+}
+
+#[tokio::test]
 #[ignore = "needs unshare, and leave to mount a tmpfs in a namespace"]
 async fn a_video_plays_through_when_the_disk_fills_up() {
     let site = site().await;

@@ -14,13 +14,11 @@ use meshdog_remux::{Container, Joiner, Samples, Span, Time, Track, limits};
 
 /// Tracks that start further apart than this count their time from different zeros.
 const FURTHEST_APART: Time = Time(10_000_000_000);
-/// The most fragments of an indexed sound that are read for one of the picture.
-const MOST_SOUND_FRAGMENTS: usize = 512;
 
 /// A track of either layout.
 pub enum Rendition {
     Indexed(Indexed),
-    Segmented(Segmented),
+    Segmented(Box<Segmented>),
 }
 
 pub struct JoinedStream {
@@ -221,7 +219,7 @@ impl JoinedStream {
                     let span = &track.index.fragments()[place].span;
                     Ok::<_, Fault>((track.fetch(place).await?, span.start + shift..span.end + shift))
                 };
-                try_join_all(places.take(MOST_SOUND_FRAGMENTS).map(fetch)).await?
+                try_join_all(places.take(sound::MOST_SEGMENTS).map(fetch)).await?
             }
             Rendition::Segmented(track) => {
                 let fetch = |it: sound::Found| async move { Ok::<_, Fault>((track.fetch(&it.entry).await?, it.span)) };

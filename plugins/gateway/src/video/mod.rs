@@ -31,8 +31,8 @@ const SEGMENTS_AHEAD: u64 = 2;
 
 /// Asking a stream for what only a file has, or the reverse, is [`Fault::NotFound`].
 pub enum Video {
-    JoinedStream(Box<JoinedStream>),
-    RelayedStream(RelayedStream),
+    JoinedStream(JoinedStream),
+    RelayedStream(Box<RelayedStream>),
     JoinedFile(JoinedFile),
     RelayedFile(RelayedFile),
 }

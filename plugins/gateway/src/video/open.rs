@@ -47,7 +47,7 @@ pub async fn open(tracks: &Tracks, ticket: &Ticket, resources: &Arc<Resources>) 
             None => Video::RelayedFile(RelayedFile::open(main.source).await?),
             Some(list) => {
                 let track = Segmented::open(main.source, Kind::Picture, list, is_live).await?;
-                Video::RelayedStream(RelayedStream::open(track).await?)
+                Video::RelayedStream(RelayedStream::open(track).await?.into())
             }
         });
     };
@@ -55,7 +55,7 @@ pub async fn open(tracks: &Tracks, ticket: &Ticket, resources: &Arc<Resources>) 
         (Rendition::Indexed(picture), Rendition::Indexed(sound)) if ticket.is_for_unity => {
             Video::JoinedFile(JoinedFile { picture, sound, layout: Arc::default() })
         }
-        (picture, sound) => Video::JoinedStream(Box::new(JoinedStream::open(picture, sound).await?)),
+        (picture, sound) => Video::JoinedStream(JoinedStream::open(picture, sound).await?),
     })
 }
 
@@ -86,6 +86,7 @@ impl Opening<'_> {
         let source = Source { site: Arc::new(site), key, resources: self.resources.clone() };
         let list = match &track.kind {
             TrackKind::File => None,
+            TrackKind::Fragments(_) if self.tracks.is_live => return Err(Fault::unusable("live DASH is not served")),
             TrackKind::Fragments(fragments) => {
                 Some(Loaded { playlist: MediaPlaylist::of_fragments(fragments)?, base: url.clone(), url })
             }
@@ -113,7 +114,7 @@ impl Located {
     async fn open(self, kind: Kind, is_live: bool) -> Result<Rendition> {
         Ok(match self.list {
             None => Rendition::Indexed(Indexed::open(self.source, kind).await?),
-            Some(list) => Rendition::Segmented(Segmented::open(self.source, kind, list, is_live).await?),
+            Some(list) => Rendition::Segmented(Segmented::open(self.source, kind, list, is_live).await?.into()),
         })
     }
 }

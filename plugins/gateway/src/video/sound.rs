@@ -16,7 +16,7 @@ const TS_WRAP: Time = Time(((1_i128 << 33) * 1_000_000_000 / 90_000) as i64);
 const ROUNDING: Time = Time(2_000_000);
 const MOST_JUMPS: usize = 6;
 /// The most segments of sound that are read for one of the picture.
-const MOST_SEGMENTS: usize = 128;
+pub const MOST_SEGMENTS: usize = 128;
 /// How many reloads live sound has to catch up with the picture.
 const MOST_RELOADS: usize = 8;
 

@@ -99,6 +99,9 @@ async fn tracks_that_will_not_play_are_not_published() {
     });
     assert!(rig.refusal(Player::Avpro).await.contains("DRM"));
 
+    rig.offer(|site| Tracks { is_live: true, ..whole(dash(site, meshdog_remux::Kind::Picture)) });
+    assert!(rig.refusal(Player::Avpro).await.contains("live DASH"));
+
     rig.offer(indexed);
     rig.site.script(|seen| (!seen.header("Range").starts_with("bytes=0-")).then_some(Mishap::Status(403)));
     assert!(rig.refusal(Player::Avpro).await.contains("403"), "only the start can be read");

@@ -9,9 +9,10 @@ use meshdog_remux::{IndexReader, Kind};
 
 const KEY: [u8; 16] = *b"sixteen byte key";
 
-/// Has the rig offer the H.264 and AAC fixtures.
-type Offer = fn(&Rig);
+/// Says what the rig's source leads to.
+pub type Offer = fn(&Rig);
 
+/// Each offers the H.264 and AAC fixtures.
 pub const LAYOUTS: [(&str, Offer); 9] = [
     ("indexed MP4", |rig| rig.offer(indexed)),
     ("MPEG-TS in byte ranges", |rig| rig.offer(|site| apart(site, "picture.m3u8", "sound.m3u8"))),

@@ -1,4 +1,4 @@
-use crate::layouts::LAYOUTS;
+use crate::layouts::{LAYOUTS, Offer};
 use crate::player::*;
 use crate::rig::*;
 use crate::site::{Mishap, Site};
@@ -69,17 +69,16 @@ async fn a_page_in_place_of_a_segment_is_neither_served_nor_kept() {
 
 #[tokio::test]
 async fn a_source_that_now_leads_to_another_video_ends_the_old_url() {
-    let changes: [(&str, fn(&Rig)); 2] = [
+    let changes: [(&str, Offer); 2] = [
         ("another id", |rig| rig.offer(|site| Tracks { video_id: "Test:2".into(), ..whole(track(site, "film")) })),
         ("other bytes of the same size", |rig| rig.site.put("film", film(2, 9_000_000))),
     ];
     for (name, change) in changes {
-        let rig = Rig::new().await;
+        let mut rig = Rig::new().await;
         offer_file(&rig, &film(1, 9_000_000));
         let url = rig.publish(Player::Avpro).await;
         assert!(rig.gateway.serves(&url));
         change(&rig);
-        let mut rig = rig;
         rig.restart().await;
         assert_eq!(status(request(&url).header("Range", "bytes=-100")).await, 410, "{name}");
         assert!(!rig.gateway.serves(&url), "{name}: a cache must not give it out again");

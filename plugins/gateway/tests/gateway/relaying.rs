@@ -142,6 +142,17 @@ async fn media_leaves_through_the_proxy_that_resolved_it() {
     assert!(rig.site.seen().is_empty());
 }
 
+#[tokio::test]
+async fn a_host_without_the_family_that_its_url_is_bound_to_is_still_reached() {
+    let rig = Rig::new().await;
+    rig.site.put("film", film(1, 1000));
+    rig.offer(|site| {
+        let url = site.url("film?ip=2001:db8::1").replace("127.0.0.1", "localhost");
+        whole(Track { url, ..track(site, "film") })
+    });
+    assert!(get(&rig.publish(Player::Avpro).await).await == film(1, 1000));
+}
+
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn media_leaves_from_the_address_that_resolved_it() {
