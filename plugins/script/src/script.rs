@@ -101,5 +101,5 @@ impl<T> State<T> {
 
 /// What a link's state starts as.
 pub fn empty_map() -> Dynamic {
-    rhai::Map::new().into()
+    Dynamic::from_map(rhai::Map::new())
 }

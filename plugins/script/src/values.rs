@@ -13,7 +13,8 @@ pub const ENTRY_BYTES: usize = 64;
 pub fn to_map(message: &Message) -> Dynamic {
     let mut map = Map::new();
     map.extend(message.fields().map(|(name, json)| ((&*name).into(), to_value(json))));
-    map.into()
+    // `into` would build the map a second time.
+    Dynamic::from_map(map)
 }
 
 /// Most fields are plain strings or integers, which need no parser.
