@@ -13,6 +13,11 @@ pub trait FrameFilter: Send + Unpin + 'static {
 
     /// A frame on its way to the session.
     fn incoming(&mut self, frame: Frame) -> Result<Frame>;
+
+    /// The name of its compression, if it compresses, for `status` and `probe` to show.
+    fn compression(&self) -> Option<String> {
+        None
+    }
 }
 
 impl Connection {
@@ -30,6 +35,10 @@ struct Filtered<F> {
 impl<F: FrameFilter> Duplex for Filtered<F> {
     fn blame_peer(mut self: Pin<&mut Self>, fault: BadFrame) {
         self.link.as_mut().blame_peer(fault);
+    }
+
+    fn compression(&self) -> Option<String> {
+        [self.filter.compression(), self.link.compression()].into_iter().flatten().reduce(|a, b| format!("{a}, {b}"))
     }
 }
 

@@ -47,6 +47,11 @@ impl Frame {
 pub trait Duplex: Stream<Item = Result<Frame>> + Sink<Frame, Error = anyhow::Error> + Send {
     /// A layer above has refused a frame. A transport that can tell its peer why does so when it is closed.
     fn blame_peer(self: Pin<&mut Self>, _fault: BadFrame) {}
+
+    /// What compresses its frames, for `status` and `probe` to name. A link that wraps another asks that one too.
+    fn compression(&self) -> Option<String> {
+        None
+    }
 }
 
 impl<Io, C> Duplex for tokio_util::codec::Framed<Io, C> where

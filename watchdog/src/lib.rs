@@ -12,9 +12,12 @@ mod pipe;
 mod player;
 mod reload;
 mod signals;
+#[cfg(feature = "testkit")]
+pub mod testkit;
 
 pub use library::{Refusal, resolve, start_node, start_watchdog};
 pub use meshdog_core::*;
+pub use meshdog_transport_stream as stream;
 pub use meshdog_transport_websocket as websocket;
 
 use std::process::ExitCode;

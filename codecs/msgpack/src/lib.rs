@@ -38,7 +38,8 @@ mod tests {
     #[test]
     fn resolved_has_the_pinned_bytes() {
         let pinned = [&[0x9d, 0xa1, 0x52, 0xa1, 0x49, 0xa1, 0x55][..], &[0xc0; 10]].concat();
-        let (layouts, message) = (Layouts::default(), Message::new("R").with("id", "I").with("url", "U"));
+        let layouts = Layouts::default();
+        let message = Message::new("R").with("id", "I").with("url", "U");
         let layout = layouts.get("resolved").unwrap();
         assert_eq!(rmp_serde::to_vec(&layout.row(&message)).unwrap(), pinned);
         assert_eq!(layout.message(&rmp_serde::from_slice(&pinned).unwrap()), message);
@@ -46,9 +47,11 @@ mod tests {
 
     #[test]
     fn slots_past_the_known_ones_may_hold_anything() {
-        let (bytes, timestamp, nan): (&[u8], &[u8], &[u8]) =
-            (b"\xc4\x01\xff", b"\xd6\xff\0\0\0\0", b"\xca\x7f\xc0\0\0");
-        let (odd_keys, bad_text) = (b"\x82\x01\x02\x91\xc3\xc0", b"\xa1\xff");
+        let bytes = b"\xc4\x01\xff";
+        let timestamp = b"\xd6\xff\0\0\0\0";
+        let nan = b"\xca\x7f\xc0\0\0";
+        let odd_keys = b"\x82\x01\x02\x91\xc3\xc0";
+        let bad_text = b"\xa1\xff";
         let message = decode(&[b"\x98\xabresolve_log\xa1a\xa1m", bytes, timestamp, nan, odd_keys, bad_text]).unwrap();
         assert_eq!(message.as_json(), r#"{"action":"resolve_log","id":"a","message":"m"}"#);
     }

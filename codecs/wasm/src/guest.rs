@@ -36,11 +36,11 @@ impl Program {
         config.consume_fuel(true).compilation_mode(CompilationMode::Eager);
         let module = Module::new(&Engine::new(&config), bytes).context("the module is invalid")?;
         if let Some(import) = module.imports().next() {
-            bail!(
-                "it imports `{}` from `{}`, but a guest may import nothing; build it for wasm32-unknown-unknown",
-                import.name(),
-                import.module()
-            );
+            let hint = match import.name() {
+                "abort" => "with AssemblyScript, build it with `--use abort=`",
+                _ => "build it for plain WebAssembly, without WASI or bindings to JavaScript",
+            };
+            bail!("it imports `{}` from `{}`, but a guest may import nothing; {hint}", import.name(), import.module());
         }
         let limits = StoreLimitsBuilder::new()
             .memories(1)

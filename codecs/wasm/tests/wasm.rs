@@ -143,6 +143,7 @@ fn a_module_that_breaks_the_abi_is_refused_at_start() {
     let memory = r#"(memory (export "memory") 2)"#;
     for (from, to, named) in [
         ("(module", r#"(module (import "wasi" "fd_write" (func))"#, "imports `fd_write`"),
+        ("(module", r#"(module (import "env" "abort" (func))"#, "--use abort="),
         ("(result i32) (i32.const 1))", "(result i32) (i32.const 2))", "version 2"),
         ("meshdog_encode", "encode", "`meshdog_encode(i32, i32) -> i64`"),
         (memory, "(memory 2)", "export `memory`"),

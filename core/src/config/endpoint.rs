@@ -1,10 +1,12 @@
 //! The URL of a node.
 
 use crate::hosts::is_localhost;
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize, Serializer};
 use std::fmt;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
+use tokio::net::lookup_host;
 use url::{Host, Position, Url};
 
 /// The URL of a node, to dial or to listen on. It is displayed without its credentials and query.
@@ -25,12 +27,35 @@ impl Endpoint {
 
     /// Whether it is on this machine: it has no host, or a loopback one.
     pub fn is_local(&self) -> bool {
-        match self.0.host() {
+        match self.host() {
             None => true,
             Some(Host::Domain(name)) => is_localhost(name),
             Some(Host::Ipv4(address)) => address.is_loopback(),
             Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
         }
+    }
+
+    /// The addresses of its host. `localhost` and its subdomains are never left to DNS, as they count as local.
+    pub async fn addresses(&self) -> Result<Vec<SocketAddr>> {
+        let port = self.0.port_or_known_default().context("the URL has no port")?;
+        let known: &[IpAddr] = match self.host().context("the URL has no host")? {
+            Host::Ipv4(address) => &[address.into()],
+            Host::Ipv6(address) => &[address.into()],
+            Host::Domain(name) if is_localhost(name) => &[Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
+            Host::Domain(name) => {
+                let found = lookup_host((name, port)).await;
+                return Ok(found.with_context(|| format!("cannot find the host {name}"))?.collect());
+            }
+        };
+        Ok(known.iter().map(|&address| (address, port).into()).collect())
+    }
+
+    /// The URL standard reads an IPv4 address only under the web's own schemes, and takes it for a name elsewhere.
+    fn host(&self) -> Option<Host<&str>> {
+        self.0.host().map(|host| match host {
+            Host::Domain(name) => name.parse().map_or(host, Host::Ipv4),
+            address => address,
+        })
     }
 
     /// Whether it is `embedded:`, the node inside the watchdog's own process.

@@ -84,17 +84,18 @@ impl Layouts {
         Ok(self.get(&action).with_context(|| format!("`{action}` has no array layout"))?.row(message))
     }
 
-    /// `row` as a message. Without a layout, as for a control frame, only the action is read.
+    /// `row` as a message. Without a layout, its other slots are kept as the list `slots`, for people and
+    /// extensions to look at. Of a control frame, only the action is read.
     pub fn message(&self, row: &Row) -> Result<Message> {
         let action = row.slots().next().and_then(json::string).context("the array does not start with an action")?;
-        Ok(self.get(&action).map_or_else(|| Message::new(&action), |layout| layout.message(row)))
-    }
-}
-
-#[cfg(feature = "testkit")]
-impl Layouts {
-    /// Only `action`, with one slot: how a faulty node would send a control frame.
-    pub(crate) fn bare(action: &'static str) -> Self {
-        Self([(action.into(), Layout(vec!["action".into()]))].into())
+        if let Some(layout) = self.get(&action) {
+            return Ok(layout.message(row));
+        }
+        let mut message = Message::new(&action);
+        let unnamed = Vec::from_iter(row.slots().skip(1));
+        if !unnamed.is_empty() && !action::CONTROL.contains(&&*action) {
+            message.set_compact("slots", &json::compact(&format!("[{}]", unnamed.join(",")))?);
+        }
+        Ok(message)
     }
 }

@@ -1,13 +1,12 @@
 //! Contract tests for plugins. Each function panics, with the broken rule, if the plugin does not keep to it.
 
 mod cache;
-mod codec;
 mod transport;
 
 pub use cache::check_cache;
-pub use codec::check_codec;
 pub use transport::{check_transport, connect};
 
+use crate::codec::Codec;
 use crate::context::{ClientId, Context};
 use crate::dispatcher::{Actions, Dispatcher};
 use crate::protocol::Role;
@@ -15,6 +14,11 @@ use crate::request::Resolver;
 use crate::route::Routes;
 use crate::video::{Policy, Rules, watchdog_actions};
 use std::path::Path;
+
+/// Holds a codec to the contract of [`Codec`].
+pub fn check_codec(codec: &dyn Codec) {
+    crate::contract::check_codec(codec).unwrap_or_else(|broken| panic!("{broken:#}"));
+}
 
 /// A watchdog's context for building a plugin in a test: no cache, private addresses allowed, files in `folder`.
 pub fn context(folder: &Path) -> Context {

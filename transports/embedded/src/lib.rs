@@ -45,7 +45,8 @@ struct Door {
 impl Transport for Embedded {
     async fn dial(&self, endpoint: &Endpoint, offer: HeaderMap) -> Result<Connection> {
         const NOBODY: &str = "no node runs in this process";
-        let (door, (reply, replied)) = (lock(&self.0).clone().context(NOBODY)?, oneshot::channel());
+        let door = lock(&self.0).clone().context(NOBODY)?;
+        let (reply, replied) = oneshot::channel();
         door.send(Knock { offer, reply }).await.ok().context(NOBODY)?;
         let (headers, link) = replied.await.context(NOBODY)??;
         Ok(Connection { endpoint: endpoint.clone(), headers, link })
@@ -95,7 +96,8 @@ impl Incoming for Knock {
 
 /// The two ends of a new link.
 pub fn pair() -> (Link, Link) {
-    let ((to_a, from_b), (to_b, from_a)) = (mpsc::channel(BUFFERED), mpsc::channel(BUFFERED));
+    let (to_a, from_b) = mpsc::channel(BUFFERED);
+    let (to_b, from_a) = mpsc::channel(BUFFERED);
     let end = |outgoing, incoming| Box::pin(End { outgoing: PollSender::new(outgoing), incoming });
     (end(to_b, from_b), end(to_a, from_a))
 }

@@ -3,9 +3,9 @@
 use anyhow::{Error, Result, ensure};
 use bytes::{Buf, BufMut, BytesMut};
 use meshdog_core::{Frame, FrameKind};
-use tokio_util::codec::{Decoder, Encoder};
+use tokio_util::codec::Encoder;
 
-const HEADER_BYTES: usize = 5;
+pub const HEADER_BYTES: usize = 5;
 const BINARY: u8 = 1;
 const COMPRESSED: u8 = 2;
 /// A buffer that has held more than this is given back.
@@ -22,36 +22,35 @@ impl Framing {
         Self { limit, output_grown: false }
     }
 
+    /// The length of the payload that `input` starts with, once its header is there.
+    pub fn announced_length(&self, input: &[u8]) -> Result<Option<usize>> {
+        let Some(&[flags, ref length @ ..]) = input.first_chunk::<HEADER_BYTES>() else {
+            return Ok(None);
+        };
+        ensure!(
+            flags & !(BINARY | COMPRESSED) == 0,
+            "the peer does not speak meshdog's framing; check the URL's scheme"
+        );
+        let length = u32::from_be_bytes(*length) as usize;
+        self.check_length(length).map(|()| Some(length))
+    }
+
     fn check_length(&self, length: usize) -> Result<()> {
         ensure!(length <= self.limit, "a frame is over the limit of {} bytes", self.limit);
         Ok(())
     }
 }
 
-impl Decoder for Framing {
-    type Item = Frame;
-    type Error = Error;
-
-    fn decode(&mut self, input: &mut BytesMut) -> Result<Option<Frame>> {
-        let Some(&[flags, ref length @ ..]) = input.first_chunk::<HEADER_BYTES>() else {
-            return Ok(None);
-        };
-        ensure!(flags & !(BINARY | COMPRESSED) == 0, "the peer does not speak meshdog's unix:// framing");
-        let length = u32::from_be_bytes(*length) as usize;
-        self.check_length(length)?;
-        if input.len() < HEADER_BYTES + length {
-            input.reserve(HEADER_BYTES + length - input.len());
-            return Ok(None);
-        }
-        input.advance(HEADER_BYTES);
-        let payload = input.split_to(length).freeze();
-        if length > IDLE_BYTES && input.len() < IDLE_BYTES {
-            let rest = std::mem::replace(input, BytesMut::with_capacity(IDLE_BYTES));
-            input.put(rest);
-        }
-        let kind = if flags & BINARY == 0 { FrameKind::Text } else { FrameKind::Binary };
-        Ok(Some(Frame { kind, compressed: flags & COMPRESSED != 0, payload }))
+/// Takes the whole frame that `input` starts with.
+pub fn take_frame(input: &mut BytesMut) -> Frame {
+    let flags = input.get_u8();
+    let length = input.get_u32() as usize;
+    let payload = input.split_to(length).freeze();
+    if length > IDLE_BYTES {
+        *input = BytesMut::from(&input[..]);
     }
+    let kind = if flags & BINARY == 0 { FrameKind::Text } else { FrameKind::Binary };
+    Frame { kind, compressed: flags & COMPRESSED != 0, payload }
 }
 
 impl Encoder<Frame> for Framing {

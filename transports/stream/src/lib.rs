@@ -1,40 +1,30 @@
-//! The transport for `unix:///path/to/socket`: length-prefixed frames on a Unix socket.
+//! [`StreamTransport`] makes a transport from any byte stream. `unix://` and `tcp://` are made with it.
 
-#[cfg(unix)]
 mod framing;
+mod link;
+mod tcp;
+mod transport;
 #[cfg(unix)]
-mod socket;
-#[cfg(unix)]
+mod unix;
 mod upgrade;
 
+pub use link::ByteStream;
+pub use tcp::tcp;
+pub use transport::{Acceptor, StreamTransport};
+#[cfg(unix)]
+pub use unix::unix;
+
+use anyhow::Result;
 use meshdog_core::{NoOptions, Registry};
 
-/// Adds the transport `stream`.
+/// Adds the transports `stream`, for `unix://`, and `tcp`.
 pub fn register(registry: &mut Registry) {
-    registry.transport(
-        "stream",
-        "Length-prefixed frames on a Unix socket that only its owner can open",
-        &["unix"],
-        |NoOptions {}, _| {
-            anyhow::ensure!(cfg!(unix), NEEDS_UNIX);
-            Ok(Stream)
-        },
-    );
-}
-
-const NEEDS_UNIX: &str = "the unix:// scheme needs Unix; on this system, use ws://127.0.0.1:PORT";
-
-/// The transport.
-pub struct Stream;
-
-#[cfg(not(unix))]
-#[meshdog_core::async_trait]
-impl meshdog_core::Transport for Stream {
-    async fn dial(
-        &self,
-        _: &meshdog_core::Endpoint,
-        _: meshdog_core::http::HeaderMap,
-    ) -> anyhow::Result<meshdog_core::Connection> {
-        anyhow::bail!(NEEDS_UNIX)
-    }
+    let summary = "Length-prefixed frames on a Unix socket that only its owner can open";
+    registry.transport("stream", summary, &["unix"], |_: NoOptions, _| -> Result<StreamTransport> {
+        cfg_select! {
+            unix => Ok(unix()),
+            _ => anyhow::bail!("the unix:// scheme needs Unix; on this system, use tcp://127.0.0.1:PORT"),
+        }
+    });
+    registry.transport("tcp", "Length-prefixed frames on TCP, unencrypted", &["tcp"], |_: NoOptions, _| Ok(tcp()));
 }

@@ -1,15 +1,14 @@
 //! The upgrade: the first frame in each direction is a JSON head.
 
-use crate::framing::Framing;
+use crate::link::{ByteStream, StreamLink};
 use anyhow::{Context, Result, ensure};
 use meshdog_core::futures_util::{SinkExt, StreamExt};
 use meshdog_core::http::{HeaderMap, HeaderName, StatusCode};
-use meshdog_core::protocol::MAX_MESSAGE_BYTES;
+use meshdog_core::reassembly::Reassembly;
 use meshdog_core::{Frame, FrameKind, Incoming, Link, Refused, async_trait};
 use serde::{Deserialize, Serialize};
-use std::net::SocketAddr;
-use tokio::net::UnixStream;
-use tokio_util::codec::Framed;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 
 const VERSION: u32 = 1;
 const MAX_HEAD_BYTES: usize = 32 << 10;
@@ -30,17 +29,17 @@ struct Refusal {
 }
 
 /// A connection before its upgrade.
-pub struct Opening(Framed<UnixStream, Framing>);
+pub struct Opening(StreamLink);
 
 impl Opening {
-    pub fn new(stream: UnixStream) -> Self {
-        Self(Framed::new(stream, Framing::new(MAX_HEAD_BYTES)))
+    pub fn new(stream: Box<dyn ByteStream>) -> Self {
+        Self(StreamLink::new(stream, MAX_HEAD_BYTES))
     }
 
     /// The dialling side: offers `headers`, and returns those of the answer.
     pub async fn upgrade(mut self, headers: &HeaderMap) -> Result<(HeaderMap, Link)> {
         self.send(headers, None).await?;
-        Ok((self.receive().await?, self.into_link()))
+        Ok((self.receive().await?, self.0.upgraded(None)))
     }
 
     async fn send(&mut self, headers: &HeaderMap, refused: Option<Refusal>) -> Result<()> {
@@ -58,17 +57,8 @@ impl Opening {
         if let Some(Refusal { status, reason }) = head.refused {
             return Err(Refused { status: StatusCode::from_u16(status)?, reason }.into());
         }
-        ensure!(
-            head.version == VERSION,
-            "version {} of the unix:// framing is not supported, only {VERSION}",
-            head.version
-        );
+        ensure!(head.version == VERSION, "version {} of the framing is not supported, only {VERSION}", head.version);
         (head.headers.into_iter()).map(|(name, value)| Ok((HeaderName::try_from(name)?, value.try_into()?))).collect()
-    }
-
-    fn into_link(mut self) -> Link {
-        self.0.codec_mut().limit = MAX_MESSAGE_BYTES;
-        Box::pin(self.0)
     }
 
     async fn turn_away(&mut self, status: StatusCode, reason: String) -> Result<()> {
@@ -76,26 +66,45 @@ impl Opening {
     }
 }
 
+/// The listening side.
+pub struct Accepted {
+    opening: Opening,
+    peer: Option<SocketAddr>,
+    client: Option<IpAddr>,
+    reassembly: Arc<Reassembly>,
+}
+
+impl Accepted {
+    pub fn new(stream: Box<dyn ByteStream>, peer: Option<SocketAddr>, reassembly: Arc<Reassembly>) -> Self {
+        Self { opening: Opening::new(stream), peer, client: peer.map(|peer| peer.ip()), reassembly }
+    }
+}
+
 #[async_trait]
-impl Incoming for Opening {
+impl Incoming for Accepted {
     fn peer(&self) -> Option<SocketAddr> {
-        None
+        self.peer
     }
 
     async fn offer(&mut self) -> Result<HeaderMap> {
-        let offer = self.receive().await;
+        let offer = self.opening.receive().await;
         if let Err(error) = &offer {
-            self.turn_away(StatusCode::BAD_REQUEST, error.to_string()).await.ok();
+            self.opening.turn_away(StatusCode::BAD_REQUEST, error.to_string()).await.ok();
         }
         offer
     }
 
+    fn set_client(&mut self, address: IpAddr) {
+        self.client = Some(address);
+    }
+
     async fn accept(mut self: Box<Self>, headers: HeaderMap) -> Result<Link> {
-        self.send(&headers, None).await?;
-        Ok(self.into_link())
+        self.opening.send(&headers, None).await?;
+        let quota = self.client.map(|client| self.reassembly.clone().quota(client));
+        Ok(self.opening.0.upgraded(quota))
     }
 
     async fn refuse(mut self: Box<Self>, refused: Refused) -> Result<()> {
-        self.turn_away(refused.status, refused.reason).await
+        self.opening.turn_away(refused.status, refused.reason).await
     }
 }

@@ -9,10 +9,10 @@ use meshdog_core::Endpoint;
 use meshdog_core::config::{Secret, UserPath};
 use meshdog_http::Io;
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::time::Duration;
-use tokio::net::{TcpStream, lookup_host};
-use url::{Host, Url};
+use tokio::net::TcpStream;
+use url::Url;
 
 /// How long an address has before the next is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -52,25 +52,9 @@ impl Connector {
     }
 }
 
-/// The addresses of a URL's host. `localhost` and its subdomains are never left to DNS, as they count as local.
-pub async fn addresses(url: &Url) -> Result<Vec<SocketAddr>> {
-    let port = url.port_or_known_default().context("the URL has no port")?;
-    let known: &[IpAddr] = match url.host().context("the URL has no host")? {
-        Host::Ipv4(address) => &[address.into()],
-        Host::Ipv6(address) => &[address.into()],
-        Host::Domain(_) if Endpoint::from(url.clone()).is_local() => {
-            &[Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
-        }
-        Host::Domain(name) => {
-            let found = lookup_host((name, port)).await;
-            return Ok(found.with_context(|| format!("cannot find the host {name}"))?.collect());
-        }
-    };
-    Ok(known.iter().map(|&address| (address, port).into()).collect())
-}
-
 async fn open_tcp(url: &Url) -> Result<Box<dyn Io>> {
-    let stream = race(alternate_families(addresses(url).await?)).await.context("cannot connect")?;
+    let stream =
+        race(alternate_families(Endpoint::from(url.clone()).addresses().await?)).await.context("cannot connect")?;
     stream.set_nodelay(true)?;
     Ok(Box::new(stream))
 }

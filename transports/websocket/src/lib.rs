@@ -11,7 +11,6 @@ mod mount;
 mod pending;
 mod proxy;
 mod reader;
-mod reassembly;
 mod trust;
 mod upgrade;
 
@@ -25,9 +24,9 @@ use dial::Dialler;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use meshdog_core::config::{Secret, UserPath};
 use meshdog_core::protocol::MAX_MESSAGE_BYTES;
+use meshdog_core::reassembly::Reassembly;
 use meshdog_core::{Connection, Endpoint, Listener, Registry, Role, Transport, async_trait};
 use meshdog_http::{Identity, Routes};
-use reassembly::Reassembly;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::Arc;

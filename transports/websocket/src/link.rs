@@ -1,9 +1,9 @@
 //! A link on an upgraded connection. tungstenite masks, reassembles, checks Text and answers pings.
 
 use crate::reader::{FrameReader, Framing, Violation};
-use crate::reassembly::Quota;
 use anyhow::{Error, Result, ensure};
 use futures_util::{FutureExt, Sink, SinkExt, Stream, StreamExt};
+use meshdog_core::reassembly::Quota;
 use meshdog_core::{BadFrame, Duplex, Frame, FrameKind, Link};
 use meshdog_http::Io;
 use std::pin::Pin;

@@ -3,15 +3,14 @@
 //! The node is handed each connection before anything is read, so that its limits count from the start. The first
 //! request then decides what the connection is: a link, or a client of the mounted routes.
 
-use crate::connect::addresses;
 use crate::mount::{UpgradeListener, UpgradeService, mount_with};
 use crate::pending::{PendingUpgrade, refusal};
-use crate::reassembly::Reassembly;
 use crate::upgrade;
 use anyhow::{Context, Result, bail};
 use futures_util::FutureExt;
 use futures_util::future::{self, BoxFuture, MaybeDone, maybe_done};
 use http::{HeaderMap, StatusCode};
+use meshdog_core::reassembly::Reassembly;
 use meshdog_core::{Endpoint, Incoming, Link, Listener, Refused, async_trait, lock};
 use meshdog_http::{
     Connection, ConnectionLimit, ConnectionPermit, Identity, Limits, Peer, Request, Response, Routes, Server, Service,
@@ -58,7 +57,7 @@ impl Port {
         reassembly: Arc<Reassembly>,
     ) -> Result<Self> {
         let mut url = upgrade::url(endpoint);
-        let address = *addresses(&url).await?.first().context("the host has no address")?;
+        let address = *Endpoint::from(url.clone()).addresses().await?.first().context("the host has no address")?;
         let limits = Limits { head_timeout: KEEP_ALIVE, ..Limits::default() };
         let server = Server::bind(address, identity, limits).await?;
         url.set_port(Some(server.address().port())).ok();

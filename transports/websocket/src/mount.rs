@@ -1,11 +1,11 @@
 //! A node at a route of an HTTP server that it does not own.
 
 use crate::pending::{PendingUpgrade, refusal};
-use crate::reassembly::Reassembly;
 use anyhow::Result;
 use futures_util::future::{self, BoxFuture, FutureExt};
 use http::{Extensions, StatusCode};
 use meshdog_core::protocol::MAX_MESSAGE_BYTES;
+use meshdog_core::reassembly::Reassembly;
 use meshdog_core::{Endpoint, Incoming, Listener, async_trait};
 use meshdog_http::{Response, text};
 use std::convert::Infallible;

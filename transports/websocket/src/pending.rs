@@ -2,12 +2,12 @@
 
 use crate::link::link_with_quota;
 use crate::reader::Framing;
-use crate::reassembly::Reassembly;
 use crate::upgrade;
 use anyhow::{Context, Result};
 use http::header::{CONNECTION, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use hyper::upgrade::OnUpgrade;
+use meshdog_core::reassembly::Reassembly;
 use meshdog_core::{Incoming, Link, Refused, async_trait};
 use meshdog_http::{Response, text, unwrap_upgraded};
 use std::net::{IpAddr, SocketAddr};

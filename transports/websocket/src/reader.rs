@@ -3,8 +3,8 @@
 //! It notes RSV1 and clears it. It never hands over bytes of two frames in one read, so when tungstenite
 //! yields a message, the note is about that message and tungstenite holds no further input.
 
-use crate::reassembly::{Quota, SMALL_MESSAGE_BYTES};
 use bytes::{Buf, BytesMut};
+use meshdog_core::reassembly::{Quota, SMALL_MESSAGE_BYTES};
 use std::io::{self, Cursor};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};

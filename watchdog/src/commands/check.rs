@@ -2,10 +2,11 @@
 
 use super::output::{join, print, print_table};
 use crate::compose::{Config, NodeStack, Setup, WatchdogStack};
-use meshdog_core::Result;
+use anyhow::Context;
 use meshdog_core::config::{Name, Secret};
 use meshdog_core::route::{Route, Routes};
 use meshdog_core::video::{Ruling, WORTH_A_TRY_AT_HOME};
+use meshdog_core::{Result, Role, contract};
 use serde_json::Value;
 
 #[derive(clap::Args)]
@@ -20,6 +21,10 @@ pub fn run(setup: &Setup, source: &str, args: Args) -> Result<()> {
     let config = &setup.config;
     if let Some(url) = args.url {
         return print_table(&fate(url.trim(), config, watchdog.routes()));
+    }
+    for format in setup.registry.all_formats(&setup.context(Role::Watchdog))? {
+        let broken = || format!("plugins.{}: the format `{}` breaks a rule of codecs", format.plugin, format.name);
+        contract::check_codec(&*format.codec).with_context(broken)?;
     }
     let stack = |first: &str, names: &[Name], last: &str| {
         join([first].into_iter().chain(names.iter().map(|name| &**name)).chain([last]), " > ")

@@ -1,10 +1,12 @@
 //! The command line.
 
 mod check;
+mod compare;
 mod config_file;
 pub mod output;
 mod plugins;
 mod probe;
+mod recorder;
 mod resolve;
 mod serve;
 mod status;
@@ -69,6 +71,8 @@ enum Command {
     Probe(probe::Args),
     /// Show each frame of a running watchdog
     Tap(tap::Args),
+    /// Compare the size and speed of every format on a recording
+    Compare(compare::Args),
     /// Print a completion script for your shell
     Completions { shell: clap_complete::Shell },
 }
@@ -116,6 +120,7 @@ impl Cli {
             Command::Status(style) => status::run(&setup()?, style).await,
             Command::Probe(args) => probe::run(&setup()?, args).await,
             Command::Tap(args) => tap::run(&setup()?, args).await,
+            Command::Compare(args) => compare::run(&setup()?, args),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "meshdog", &mut script);

@@ -20,7 +20,8 @@ pub async fn run(setup: &Setup, style: Style) -> Result<()> {
     }
     let Status { counts, plain_bytes, wire_bytes, .. } = status;
     let share = |part: u64, whole: u64| format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64);
-    let (total, saved) = (counts.resolved + counts.refused, plain_bytes.saturating_sub(wire_bytes));
+    let total = counts.resolved + counts.refused;
+    let saved = plain_bytes.saturating_sub(wire_bytes);
     let latency = status.latency_p50_ms.zip(status.latency_p99_ms);
     let mut rows: Vec<(&str, _)> = status.link.as_ref().map_or_else(|| vec![("link", "down".into())], link_rows);
     rows.extend([

@@ -1,15 +1,18 @@
 //! `tap`: each frame of a running watchdog.
 
 use super::output::{Style, print};
+use super::recorder::Recorder;
 use crate::compose::Setup;
 use crate::logs::text::{escaped, hosts_only};
-use crate::pipe::{Call, TapLine, action};
+use crate::pipe::{Call, action};
 use anyhow::ensure;
 use meshdog_core::config::Secret;
+use meshdog_core::monitor::recording::{Entry, Event};
 use meshdog_core::protocol::action::CLIENT_HELLO;
 use meshdog_core::{FrameKind, Result};
 use serde_json::Value;
 use serde_json::value::to_raw_value;
+use std::path::PathBuf;
 
 /// A field whose name holds one of these is taken for a secret.
 const SECRET_WORDS: [&str; 9] =
@@ -22,42 +25,49 @@ pub struct Args {
     /// Show whole URLs and secrets
     #[arg(long)]
     reveal: bool,
+    /// Write each frame to a new file, with its bytes and any secrets in it
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
     #[command(flatten)]
     style: Style,
 }
 
 pub async fn run(setup: &Setup, args: Args) -> Result<()> {
-    let mut call = Call::expecting_watchdog(&setup.config.pipe_path(), action::TAP).await?;
+    let action = if args.record.is_some() { action::RECORD } else { action::TAP };
+    let mut call = Call::expecting_watchdog(&setup.config.pipe_path(), action).await?;
     ensure!(call.next_line().await?.as_deref() == Some("{}"), "the program on the pipe is not this version of meshdog");
+    let mut recorder = args.record.as_deref().map(Recorder::create).transpose()?;
     eprintln!("Tapping the watchdog; Ctrl-C stops.");
     while let Some(line) = call.next_line().await? {
-        let mut line: TapLine = serde_json::from_str(&line)?;
+        let mut entry: Entry = serde_json::from_str(&line)?;
+        recorder.iter_mut().try_for_each(|recorder| recorder.write(&entry))?;
         if !args.reveal {
-            let mut message = line.message.and_then(|message| serde_json::from_str::<Value>(message.get()).ok());
+            let mut message = entry.message.and_then(|message| serde_json::from_str::<Value>(message.get()).ok());
             message.iter_mut().for_each(conceal);
-            line.message = message.as_ref().map(to_raw_value).transpose()?;
-            line.note = line.note.map(|note| hosts_only(&note).into());
+            entry.message = message.as_ref().map(to_raw_value).transpose()?;
+            entry.note = entry.note.map(|note| hosts_only(&note).into());
         }
-        print_line(&line, args.style)?;
+        print_entry(entry, args.style)?;
     }
     Ok(())
 }
 
-pub fn print_line(line: &TapLine, style: Style) -> Result<()> {
+pub fn print_entry(entry: Entry, style: Style) -> Result<()> {
+    let entry = entry.brief();
     if style.json {
-        return print(serde_json::to_string(line)?);
+        return print(serde_json::to_string(&entry)?);
     }
-    let (arrow, kind) = match (line.event.as_str(), line.kind) {
-        (_, None) => (' ', ""),
-        (event, Some(kind)) => {
-            (if event == "sent" { '>' } else { '<' }, if kind == FrameKind::Text { "text" } else { "binary" })
-        }
+    let arrow = match entry.event {
+        Event::Sent => '>',
+        Event::Received => '<',
+        Event::Dropped => ' ',
     };
+    let kind = entry.kind.map_or("", |kind| if kind == FrameKind::Text { "text" } else { "binary" });
     let sizes =
-        line.plain_bytes.zip(line.wire_bytes).map(|(plain, wire)| format!("{plain:>5} B, {wire:>5} on the wire"));
+        entry.plain_bytes.zip(entry.wire_bytes).map(|(plain, wire)| format!("{plain:>5} B, {wire:>5} on the wire"));
     let head = console::style(format!("{arrow} {kind:6} {}", sizes.unwrap_or_default())).dim();
-    let note = || format!("({})", line.note.as_deref().unwrap_or("cannot be shown"));
-    print(format_args!("{head}  {}", escaped(&line.message.as_ref().map_or_else(note, |message| message.get().into()))))
+    let note = || format!("({})", entry.note.as_deref().unwrap_or("cannot be shown"));
+    print(format_args!("{head}  {}", escaped(&entry.message.as_ref().map_or_else(note, |it| it.get().into()))))
 }
 
 fn conceal(value: &mut Value) {

@@ -20,10 +20,12 @@ pub fn register(registry: &mut Registry) {
     meshdog_core::layers::register(registry);
     meshdog_core::video::register(registry);
     meshdog_layers::register(registry);
+    meshdog_faults::register(registry);
     meshdog_extensions::register(registry);
 
     meshdog_engine_direct::register(registry);
     meshdog_engine_ytdlp::register(registry);
+    meshdog_replay::register(registry);
     meshdog_gateway::register(registry);
     meshdog_vrchat::register(registry);
 

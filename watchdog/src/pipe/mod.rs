@@ -11,4 +11,5 @@ mod tap;
 pub use actions::{action, actions};
 pub use client::Call;
 pub use server::Pipe;
-pub use tap::TapLine;
+#[cfg(windows)]
+pub use system::current_user;

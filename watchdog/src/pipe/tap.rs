@@ -1,55 +1,59 @@
 //! The live view of the wire, as lines of JSON.
 
-use meshdog_core::FrameKind;
-use meshdog_core::monitor::Sighting;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
-use std::sync::Arc;
-use std::time::SystemTime;
-use tokio::sync::broadcast::error::RecvError;
+use anyhow::Context;
+use meshdog_core::monitor::recording::Entry;
+use meshdog_core::{Action, Answer, Dispatcher, Message, Request, Result, async_trait};
+use std::collections::VecDeque;
+use std::time::Duration;
 
-/// One line of `tap` or `probe`.
-#[derive(Serialize, Deserialize, Default)]
-#[serde(default)]
-pub struct TapLine {
-    pub time: String,
-    /// `sent`, `received`, or `dropped` for a count of frames that are not shown.
-    pub event: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub kind: Option<FrameKind>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub plain_bytes: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub wire_bytes: Option<usize>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub message: Option<Box<RawValue>>,
-    /// Why there is no message.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub note: Option<String>,
+/// At most this many lines go out between pauses, which bounds what a tap costs a busy watchdog.
+const LINES_PER_BURST: usize = 100;
+const PAUSE: Duration = Duration::from_millis(50);
+/// As many as an outbox holds.
+const QUEUED_LINES: usize = 256;
+
+pub struct Tap {
+    /// Whether lines have their frames' bytes, and go out as fast as they are read.
+    pub is_recording: bool,
 }
 
-impl TapLine {
-    pub fn new(received: Result<Arc<Sighting>, RecvError>) -> Self {
-        let stamp = |time: SystemTime| format!("{:.3}", jiff::Timestamp::try_from(time).unwrap_or_default());
-        match received {
-            Ok(sighting) => Self {
-                time: stamp(sighting.time),
-                event: if sighting.sent { "sent" } else { "received" }.into(),
-                kind: Some(sighting.kind),
-                plain_bytes: Some(sighting.plain_bytes),
-                wire_bytes: Some(sighting.wire_bytes),
-                message: sighting
-                    .message
-                    .as_ref()
-                    .ok()
-                    .and_then(|message| serde_json::value::to_raw_value(message).ok()),
-                note: sighting.message.as_ref().err().cloned(),
-            },
-            Err(error) => {
-                let count = if let RecvError::Lagged(count) = error { count } else { 0 };
-                let note = Some(format!("{count} frames came too quickly to show"));
-                Self { time: stamp(SystemTime::now()), event: "dropped".into(), note, ..Self::default() }
+#[async_trait]
+impl Action for Tap {
+    fn answers(&self) -> &'static [&'static str] {
+        &["meshdog_tap"]
+    }
+
+    fn streams(&self) -> bool {
+        true
+    }
+
+    async fn serve(&self, request: Request, dispatcher: &Dispatcher) -> Result<Answer> {
+        let outbox = &request.origin.as_ref().context("a tap needs a pipe")?.outbox;
+        let mut sightings = dispatcher.context().monitor.tap();
+        // Frames whose lines may still be in the outbox keep their room in the backlog, which so bounds both.
+        let mut queued = VecDeque::new();
+        // The first line tells the caller that nothing will be missed from now on.
+        outbox.send(Message::default());
+        loop {
+            for _ in 0..LINES_PER_BURST {
+                let sighting = sightings.recv().await;
+                outbox.send_when_ready(line_of(Entry::of(&sighting, self.is_recording))?).await;
+                if self.is_recording {
+                    queued.truncate(QUEUED_LINES);
+                    queued.push_front(sighting);
+                }
+                if sightings.is_empty() {
+                    break;
+                }
+            }
+            if !self.is_recording {
+                tokio::time::sleep(PAUSE).await;
             }
         }
     }
+}
+
+fn line_of(entry: Entry) -> Result<Message> {
+    let parse = |entry: &Entry| Message::parse(serde_json::to_string(entry)?);
+    parse(&entry).or_else(|error| parse(&Entry { message: None, note: Some(error.to_string()), ..entry }))
 }

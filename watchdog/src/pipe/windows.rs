@@ -106,7 +106,7 @@ fn create(path: &Path, security: &[u16], is_first: bool) -> io::Result<NamedPipe
 }
 
 /// The SID of the user that this process runs as.
-fn current_user() -> io::Result<String> {
+pub fn current_user() -> io::Result<String> {
     #[repr(C)]
     struct UserAndSid(TOKEN_USER, [u8; SECURITY_MAX_SID_SIZE as usize]);
 

@@ -80,7 +80,7 @@ async fn upgrade(upstream: Arc<Upstream>, peer: Arc<Peer>) -> Result<Greeted> {
     );
     let is_symmetric = upstream.dialect.is_symmetric(echo);
     let info = LinkInfo {
-        compression: header(SEC_WEBSOCKET_EXTENSIONS),
+        compression: connection.link.compression().or_else(|| header(SEC_WEBSOCKET_EXTENSIONS)),
         url: connection.endpoint,
         node: None,
         subprotocol,

@@ -42,6 +42,7 @@ impl SendQueue {
             let plain_bytes = frame.payload.len();
             self.bytes -= plain_bytes;
             self.needs_flush = true;
+            let shown = shown.map(|message| (message, frame.payload.clone()));
             link.start_send_unpin(frame)?;
             tap.sent(kind, plain_bytes, shown);
         }

@@ -4,43 +4,61 @@ use crate::message::Message;
 use crate::monitor::{Monitor, Sighting};
 use crate::transport::{Frame, FrameKind};
 use crate::upgrade::Meter;
+use bytes::Bytes;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-/// The live view holds a backlog of messages, so it does not hold large ones.
-const MAX_SHOWN_BYTES: usize = 64 << 10;
-
 pub struct Tap {
+    link: u64,
     meter: Meter,
     monitor: Arc<Monitor>,
 }
 
 impl Tap {
     pub fn new(meter: Meter, monitor: Arc<Monitor>) -> Self {
-        monitor.link_opened();
-        Self { meter, monitor }
+        Self { link: monitor.link_opened(), meter, monitor }
     }
 
     pub fn is_watched(&self) -> bool {
-        self.monitor.is_tapped()
+        self.monitor.feed.has_readers()
     }
 
-    pub fn sent(&self, kind: FrameKind, plain_bytes: usize, shown: Option<Message>) {
-        self.observe(true, kind, plain_bytes, shown.map(Ok));
+    /// `shown` is the frame's message and payload, if the link was watched when it was queued.
+    pub fn sent(&self, kind: FrameKind, plain_bytes: usize, shown: Option<(Message, Bytes)>) {
+        let wire_bytes = self.count(plain_bytes);
+        if let Some((message, payload)) = shown {
+            self.show(true, kind, &payload, wire_bytes, Ok(message));
+        }
     }
 
     pub fn received(&self, frame: &Frame, decoded: &anyhow::Result<Message>) {
-        let shown = self.is_watched().then(|| decoded.as_ref().cloned().map_err(|error| format!("{error:#}")));
-        self.observe(false, frame.kind, frame.payload.len(), shown);
+        let wire_bytes = self.count(frame.payload.len());
+        if self.is_watched() {
+            let message = decoded.as_ref().cloned().map_err(|error| format!("{error:#}"));
+            self.show(false, frame.kind, &frame.payload, wire_bytes, message);
+        }
     }
 
-    fn observe(&self, sent: bool, kind: FrameKind, plain_bytes: usize, shown: Option<Result<Message, String>>) {
+    /// Counts a frame, and returns its size on the wire.
+    fn count(&self, plain_bytes: usize) -> usize {
         let wire_bytes = self.meter.take();
         self.monitor.count_bytes(plain_bytes, wire_bytes);
-        if let Some(message) = shown {
-            let message = if plain_bytes > MAX_SHOWN_BYTES { Err("too large to show".into()) } else { message };
-            self.monitor.publish(Sighting { time: SystemTime::now(), sent, kind, plain_bytes, wire_bytes, message });
-        }
+        wire_bytes
+    }
+
+    fn show(&self, sent: bool, kind: FrameKind, payload: &[u8], wire_bytes: usize, message: Result<Message, String>) {
+        self.monitor.feed.publish(Sighting {
+            time: SystemTime::now(),
+            link: self.link,
+            sent,
+            kind,
+            plain_bytes: payload.len(),
+            wire_bytes,
+            message,
+            // A copy, since the frame's own bytes may keep a much larger buffer alive.
+            payload: Some(Bytes::copy_from_slice(payload)),
+            room: None,
+        });
     }
 }
 

@@ -16,7 +16,7 @@ mod unix {
     use meshdog_core::futures_util::StreamExt;
     use meshdog_core::testkit::{check_transport, connect};
     use meshdog_core::{Endpoint, Frame, FrameKind, Transport};
-    use meshdog_transport_stream::Stream;
+    use meshdog_transport_stream::unix;
     use std::os::unix::fs::PermissionsExt;
     use std::path::PathBuf;
     use tempfile::TempDir;
@@ -31,7 +31,7 @@ mod unix {
     }
 
     async fn listen_error(endpoint: &Endpoint) -> String {
-        format!("{:#}", Stream.listen(endpoint).await.err().unwrap())
+        format!("{:#}", unix().listen(endpoint).await.err().unwrap())
     }
 
     fn framed(flags: u8, payload: &str) -> Vec<u8> {
@@ -41,13 +41,13 @@ mod unix {
     #[tokio::test]
     async fn keeps_the_transport_contract() {
         let (_folder, _, endpoint) = place("node.sock");
-        check_transport(&Stream, &endpoint).await;
+        check_transport(&unix(), &endpoint).await;
     }
 
     #[tokio::test]
     async fn the_socket_is_its_owners_alone_and_goes_with_the_listener() {
         let (_folder, path, endpoint) = place("new folder/nodé.sock");
-        let listener = Stream.listen(&endpoint).await.unwrap();
+        let listener = unix().listen(&endpoint).await.unwrap();
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
         drop(listener);
         assert!(!path.exists());
@@ -57,10 +57,10 @@ mod unix {
     async fn a_stale_socket_is_replaced_and_a_live_one_is_not() {
         let (_folder, path, endpoint) = place("node.sock");
         drop(std::os::unix::net::UnixListener::bind(&path).unwrap());
-        let mut listener = Stream.listen(&endpoint).await.unwrap();
+        let mut listener = unix().listen(&endpoint).await.unwrap();
         assert!(listen_error(&endpoint).await.contains("another process is listening"));
         assert!(listener.accept().await.unwrap().offer().await.is_err(), "the second's probe");
-        let _still_works = connect(&Stream, &mut *listener).await;
+        let _still_works = connect(&unix(), &mut *listener).await;
     }
 
     #[tokio::test]
@@ -81,7 +81,7 @@ mod unix {
     #[tokio::test]
     async fn speaks_the_documented_bytes() {
         let (_folder, path, endpoint) = place("node.sock");
-        let mut listener = Stream.listen(&endpoint).await.unwrap();
+        let mut listener = unix().listen(&endpoint).await.unwrap();
         let mut client = UnixStream::connect(path).await.unwrap();
         let head = framed(0, r#"{"version":1,"headers":[["x-a","b"]]}"#);
         client.write_all(&[head.clone(), framed(3, "hi"), framed(4, "")].concat()).await.unwrap();
@@ -100,7 +100,7 @@ mod unix {
     #[tokio::test]
     async fn a_peer_that_speaks_something_else_is_told_so() {
         let (_folder, path, endpoint) = place("node.sock");
-        let mut listener = Stream.listen(&endpoint).await.unwrap();
+        let mut listener = unix().listen(&endpoint).await.unwrap();
         for (sent, told) in [
             (b"GET /mesh HTTP/1.1\r\n\r\n".to_vec(), "does not speak"),
             (framed(0, r#"{"version":2}"#), "version 2"),

@@ -1,13 +1,16 @@
 //! Counts for `status` and metrics, and the live view of the wire for `tap` and `probe`.
 
+mod feed;
+pub mod recording;
+
+pub use feed::Sighting;
 pub use prometheus_client::metrics::counter::Counter;
 pub use prometheus_client::metrics::gauge::Gauge;
 
-use crate::message::Message;
 use crate::request::{Answer, Source};
 use crate::route::{LinkInUse, LinkInfo};
 use crate::sync::lock;
-use crate::transport::FrameKind;
+use feed::Feed;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
@@ -23,7 +26,6 @@ pub const PROMETHEUS_TYPE: &str = "application/openmetrics-text; version=1.0.0; 
 
 const LATENCY_SAMPLES: usize = 1024;
 const LATENCY_BUCKETS: [f64; 14] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0];
-const TAP_BACKLOG: usize = 256;
 
 /// Plugins' metrics by name, each with its help.
 type Named<T> = Mutex<BTreeMap<&'static str, (&'static str, T)>>;
@@ -40,7 +42,7 @@ pub struct Monitor {
     wire_bytes: Counter,
     counters: Named<Counter>,
     gauges: Named<Gauge>,
-    tap: broadcast::Sender<Arc<Sighting>>,
+    pub(crate) feed: Feed,
 }
 
 /// How many requests ended in each way. `cached` and `shared` are among `resolved` and `refused`.
@@ -86,23 +88,6 @@ pub struct Status {
     pub plugins: BTreeMap<String, i64>,
 }
 
-/// One frame, as the session saw it.
-#[derive(Clone, Debug)]
-pub struct Sighting {
-    /// When.
-    pub time: std::time::SystemTime,
-    /// Whether this end sent it.
-    pub sent: bool,
-    /// Text or Binary.
-    pub kind: FrameKind,
-    /// Its size above the link layers.
-    pub plain_bytes: usize,
-    /// Its size beneath them.
-    pub wire_bytes: usize,
-    /// What it said, or why that cannot be shown.
-    pub message: Result<Message, String>,
-}
-
 impl Default for Monitor {
     fn default() -> Self {
         Self {
@@ -116,7 +101,7 @@ impl Default for Monitor {
             wire_bytes: Counter::default(),
             counters: Mutex::default(),
             gauges: Mutex::default(),
-            tap: broadcast::Sender::new(TAP_BACKLOG),
+            feed: Feed::default(),
         }
     }
 }
@@ -193,7 +178,7 @@ impl Monitor {
 
     /// Every frame from now on. A reader that falls behind loses the oldest, and slows nothing.
     pub fn tap(&self) -> broadcast::Receiver<Arc<Sighting>> {
-        self.tap.subscribe()
+        self.feed.subscribe()
     }
 
     /// Makes `link` the one that [`status`](Self::status) reports on.
@@ -216,26 +201,19 @@ impl Monitor {
         lock(&self.resolves).0.turned_away += 1;
     }
 
-    pub(crate) fn link_opened(&self) {
-        self.links_opened.inc();
+    /// Returns the link's number, from 1.
+    pub(crate) fn link_opened(&self) -> u64 {
         self.links_open.inc();
+        self.links_opened.inc() + 1
     }
 
     pub(crate) fn link_closed(&self) {
         self.links_open.dec();
     }
 
-    pub(crate) fn is_tapped(&self) -> bool {
-        self.tap.receiver_count() > 0
-    }
-
     pub(crate) fn count_bytes(&self, plain: usize, wire: usize) {
         self.plain_bytes.inc_by(plain as u64);
         self.wire_bytes.inc_by(wire as u64);
-    }
-
-    pub(crate) fn publish(&self, sighting: Sighting) {
-        self.tap.send(sighting.into()).ok();
     }
 }
 

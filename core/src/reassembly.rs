@@ -1,12 +1,12 @@
-//! The bound on the memory that a node's unfinished messages take.
+//! The bound on the memory that a node's unfinished messages take, for transports to share.
 //!
 //! A link reads a large message only while it holds one of a few slots. Until then it leaves the bytes with the
 //! peer, so waiting loses nothing. Small messages, which are nearly all, never wait.
 
+use crate::session::node::limits::client_of;
+use crate::sync::lock;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use meshdog_core::lock;
-use meshdog_http::client_network;
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::pin::Pin;
@@ -25,6 +25,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(5);
 
 /// The slots that a node's links share.
 pub struct Reassembly {
+    /// The longest message that they take.
     pub max_message_bytes: usize,
     slots: Arc<Semaphore>,
     /// Only the clients that hold a slot or wait for one.
@@ -32,12 +33,14 @@ pub struct Reassembly {
 }
 
 impl Reassembly {
+    /// Slots that are all free.
     pub fn new(max_message_bytes: usize) -> Arc<Self> {
         Arc::new(Self { max_message_bytes, slots: Arc::new(Semaphore::new(SLOTS)), clients: Mutex::default() })
     }
 
+    /// The access of a new link from `client`.
     pub fn quota(self: Arc<Self>, client: IpAddr) -> Quota {
-        Quota { reassembly: self, client: client_network(client), claim: Claim::None }
+        Quota { reassembly: self, client: client_of(client.to_canonical()), claim: Claim::None }
     }
 
     fn slots_of(&self, client: IpAddr) -> Arc<Semaphore> {
@@ -89,10 +92,12 @@ impl Quota {
         }));
     }
 
+    /// Whether this link holds a slot or waits for one.
     pub fn is_claimed(&self) -> bool {
         !matches!(self.claim, Claim::None)
     }
 
+    /// Gives up the slot, or the place in the queue.
     pub fn release(&mut self) {
         self.claim = Claim::None;
     }
