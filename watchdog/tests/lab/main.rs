@@ -4,6 +4,7 @@
 mod commands;
 mod faults;
 mod kit;
+mod manual;
 #[cfg(target_os = "linux")]
 mod recording;
 #[cfg(target_os = "linux")]
