@@ -65,7 +65,7 @@ async fn a_mistake_names_the_file_the_key_and_the_way_out() {
         ("upstream.accept_formats = ['json', 'JSON']", "upstream.accept_formats: `json` is listed twice"),
         (
             "upstream.urls = ['ftp://a']",
-            "upstream.urls: unknown scheme `ftp`; the choices are embedded, http, https, unix, ws, wss",
+            "upstream.urls: unknown scheme `ftp`; the choices are embedded, http, https, tcp, unix, ws, wss",
         ),
         ("upstream.urls = ['localhost:7420']", "has no scheme; write it like wss://"),
         ("upstream.urls = []", "upstream.urls: list at least one"),
