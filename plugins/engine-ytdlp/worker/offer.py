@@ -40,8 +40,11 @@ class Offer:
         wishes = self._wishes
         found = [it for it in self._formats if self._is_main(it) and self.plays_alone(it)]
         decoded = list(filter(wishes.decodes, found))
-        # A default list is only a guess, and yt-dlp alone would give the others.
-        if decoded or not wishes.has_default_limits:
+        if wishes.has_default_limits:
+            # Such a list is only a guess, so it must cost no height that yt-dlp alone would give.
+            tallest = max(map(height, decoded), default=-1)
+            found = [it for it in found if wishes.decodes(it) or height(it) > tallest]
+        else:
             found = decoded
         best_language = max(map(wishes.speaks, found), default=0)
         return [it for it in found if wishes.speaks(it) == best_language]

@@ -1,7 +1,7 @@
 """VRChat's two players, as far as their limits are known, with ffmpeg as their decoder.
 
 Neither sends a cookie or a Referer, reads DASH, or fetches sound from a separate HLS playlist.
-Unity reads no HLS at all, and is taken to lack HEVC, as it does on many machines.
+Unity reads no HLS at all.
 """
 
 import itertools
@@ -32,7 +32,6 @@ class Viewing:
     height: int = 0
     tone: int | None = None
     seconds: int = 0
-    codec: str | None = None
 
     def __str__(self) -> str:
         if not self.seconds:
@@ -48,7 +47,6 @@ class Player:
     agent: str
     max_height: int
     reads_hls: bool
-    lacks: tuple[str, ...] = ()
 
     def arguments(self, url: str) -> list[str]:
         """What the game passes to yt-dlp."""
@@ -58,10 +56,9 @@ class Player:
 
     def play(self, url: str) -> Viewing:
         try:
-            viewing = self._play(url)
+            return self._play(url)
         except (OSError, ValueError, HTTPException, subprocess.CalledProcessError):
             return Viewing()
-        return Viewing() if viewing.codec in self.lacks else viewing
 
     def _play(self, url: str) -> Viewing:
         escaped = quote(url, safe="%/:?#[]@!$&'()*+,;=")
@@ -85,7 +82,7 @@ class Player:
 
 AVPRO = Player("AVPro", "NSPlayer/12.00.19041.4894", 4320, reads_hls=True)
 AVPRO_720 = Player("AVPro at 720p", AVPRO.agent, 720, reads_hls=True)
-UNITY = Player("Unity", "UnityPlayer/2022.3.22f1", 720, reads_hls=False, lacks=("hevc",))
+UNITY = Player("Unity", "UnityPlayer/2022.3.22f1", 720, reads_hls=False)
 
 
 @cache
@@ -116,8 +113,7 @@ def _decode(source: list[str]) -> Viewing:
         return Viewing(tone=_tone(samples), seconds=round(len(samples) / SAMPLE_RATE))
     colour = COLOURS[pixels.index(max(pixels[:3]))]
     seconds = round(len(pixels) / 3 / FRAME_RATE)
-    picture = streams["video"]
-    return Viewing(colour, picture["height"], _tone(samples), seconds, picture["codec_name"])
+    return Viewing(colour, streams["video"]["height"], _tone(samples), seconds)
 
 
 def _tone(samples: "array[int]") -> int | None:

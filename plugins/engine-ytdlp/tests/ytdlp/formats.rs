@@ -107,7 +107,8 @@ async fn the_default_codec_list_gives_neither_silence_nor_less_than_yt_dlp_would
         ("mp3 beside a silent stream", [format("mp3", Some(360), "h264", "mp3", 2), silent()], "mp3"),
         ("opus beside a silent stream", [format("opus", Some(360), "h264", "opus", 2), silent()], "opus"),
         ("taller, with FLAC", [small(), format("flac", Some(720), "h264", "flac", 2)], "flac"),
-        ("taller, but many cannot decode it", [small(), format("av1", Some(720), "av01", "aac", 2)], "small"),
+        ("taller, in AV1", [small(), format("av1", Some(720), "av01", "aac", 2)], "av1"),
+        ("as tall, and many cannot decode it", [small(), format("av1", Some(360), "av01", "aac", 2)], "small"),
     ] {
         let site = scripted(json!({"formats": formats})).await;
         let job = Job { selector: Some(VRCHAT.into()), ..site.unity_job("/scripted") };

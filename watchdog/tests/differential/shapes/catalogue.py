@@ -72,7 +72,7 @@ def vp8_and_vorbis(site: Site) -> str:
     )
 
 
-@shape(*BOTH, stock_fails=(UNITY,))
+@shape(*BOTH)
 def taller_file_in_hevc(site: Site) -> str:
     return with_clips(site, Clip(), Clip(height=720, video="libx265"))
 
