@@ -48,7 +48,7 @@ pub use context::Context;
 pub use dispatcher::{Action, Companion, Dispatcher};
 pub use extension::{Extension, Outbox, Session};
 pub use handler::Handler;
-pub use message::{BadField, Field, Layout, Layouts, Message, Row, TaggedRow};
+pub use message::{BadField, Field, FieldValue, Layout, Layouts, Message, Row, TaggedRow};
 pub use monitor::Monitor;
 pub use protocol::Role;
 pub use registry::Registry;
