@@ -24,6 +24,7 @@ pub mod layers;
 pub mod lines;
 mod message;
 pub mod monitor;
+pub mod panics;
 pub mod protocol;
 pub mod reassembly;
 pub mod registry;

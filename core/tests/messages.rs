@@ -65,7 +65,9 @@ fn private_hosts_are_known_in_every_form() {
     let private = "localhost a.LocalHost. 127.1 0x7f.0.0.1 2130706433 %31%32%37.1 0 0.1.2.3 10.0.0.1 172.31.0.1 192.168.0.1 \
                    100.64.0.1 169.254.0.1 [::] [::1] [::ffff:10.0.0.1] [64:ff9b::a00:1] [fd00::1] [fe80::1] cdn.example@127.0.0.1 ⑩.0.0.1";
     let public = "cdn.example localhost.example notlocalhost 172.32.0.1 100.128.0.1 [2001:db8::1] [::ffff:203.0.113.7] 127.0.0.1@cdn.example";
-    for (hosts, verdict) in [(private, Err("it names a private host")), (public, Ok(()))] {
+    for (hosts, verdict) in
+        [(private, Err("it names a private host that policy.allowed_private_hosts does not list")), (public, Ok(()))]
+    {
         for url in hosts.split(' ').map(|host| format!("HTTP://{host}:81/a?b")) {
             assert_eq!(Policy::default().check_playable(&url), verdict, "{url}");
             assert_eq!(Policy::open().check_playable(&url), Ok(()), "{url}");

@@ -1,12 +1,12 @@
 //! Plugins behind a guard, so that a panic in one costs at most the call that caused it.
 
-use super::panics::{guard, guard_future};
 use super::{BoxLayer, Layered, Registry};
 use crate::cache::Cache;
 use crate::config::Endpoint;
 use crate::extension::{Extension, Session};
 use crate::handler::Handler;
 use crate::message::{Layouts, Message};
+use crate::panics::{guard, guard_future};
 use crate::transport::{Connection, Listener, Transport};
 use anyhow::Result;
 use async_trait::async_trait;

@@ -3,7 +3,6 @@
 mod build;
 mod guarded;
 mod loader;
-pub mod panics;
 mod plugin;
 
 pub use build::Layers;
@@ -16,13 +15,13 @@ use crate::context::Context;
 use crate::dispatcher::{Action, Companion};
 use crate::doctor::{Finding, Inspection, Step};
 use crate::extension::{Extension, Prototype};
+use crate::panics::guard;
 use crate::request::{Answer, Request, Resolver};
 use crate::session::watchdog::dialler::Dialler;
 use crate::transport::{Connection, Transport};
 use crate::upgrade::{Upgrade, Upgrader};
 use anyhow::Result;
 use guarded::{Guarded, box_layer};
-use panics::guard;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::any::Any;

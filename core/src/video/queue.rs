@@ -2,8 +2,8 @@
 
 use super::engine::{Engine, Outcome};
 use super::job::Job;
+use crate::panics::guard_future;
 use crate::protocol::reason;
-use crate::registry::panics::guard_future;
 use crate::session::node::limits::{Limits, client_of};
 use crate::sync::lock;
 use futures_util::future::OptionFuture;

@@ -3,7 +3,7 @@
 use super::setup::Setup;
 use futures_util::future::OptionFuture;
 use meshdog_core::config::{Digest, Files};
-use meshdog_core::registry::panics::guard_future;
+use meshdog_core::panics::guard_future;
 use meshdog_core::{Companion, Context, Dispatcher, Result, lock};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};

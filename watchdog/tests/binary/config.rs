@@ -79,7 +79,10 @@ async fn a_mistake_names_the_file_the_key_and_the_way_out() {
             "upstream = { urls = 'ws://a/mesh', tokens = { 'ws://a/mesh' = 'x' } }",
             "would cross the network unencrypted",
         ),
-        ("layers.link = ['zip']", "layers.link: unknown link layer `zip`; the choices are compression, logging"),
+        (
+            "layers.link = ['zip']",
+            "layers.link: unknown link layer `zip`; the choices are compression, faults, logging",
+        ),
         ("layers.request = ['reconnect', 'cache']", "layers.request: `reconnect` can only come last"),
         ("policy.allowed_private_hosts = 'http://nas:80'", "is not a name, an address or a network"),
         ("[[rules]]\nhost = 'https://a.example/'", "is not a host; write it like video.example"),

@@ -2,8 +2,8 @@
 
 use crate::codec::{Codec, CodecFault, Format};
 use crate::message::{Layouts, Message};
+use crate::panics::guard;
 use crate::protocol::{MAX_MESSAGE_BYTES, Role};
-use crate::registry::panics::guard;
 use crate::transport::{Frame, FrameKind};
 use anyhow::{Result, bail, ensure};
 use tracing::warn;
