@@ -11,6 +11,8 @@ use tokio_util::codec::{AnyDelimiterCodec, FramedRead, FramedWrite, LinesCodec};
 
 /// Room for a player script, or for yt-dlp's JSON of a long playlist.
 const MAX_LINE_BYTES: usize = 32 << 20;
+/// A buffer that has held more than this is given back.
+const IDLE_BYTES: usize = 64 << 10;
 /// Room for all of the advice that Debian's Python gives when it cannot make an environment.
 const QUOTED_LINES: usize = 10;
 
@@ -35,7 +37,12 @@ impl Process {
 
     /// Writes a line of JSON. If this is dropped midway, the rest goes ahead of the next line.
     pub async fn send(&mut self, message: &impl Serialize) -> Result<()> {
-        Ok(self.stdin.send(serde_json::to_string(message)?).await?)
+        let line = serde_json::to_string(message)?;
+        self.stdin.send(&line).await?;
+        if line.len() > IDLE_BYTES {
+            *self.stdin.write_buffer_mut() = Default::default();
+        }
+        Ok(())
     }
 }
 
@@ -71,6 +78,9 @@ impl<R: AsyncRead + Unpin> Lines<R> {
     pub async fn next(&mut self) -> Option<String> {
         loop {
             let line = self.0.next().await?.ok()?;
+            if line.len() > IDLE_BYTES {
+                *self.0.read_buffer_mut() = self.0.read_buffer()[..].into();
+            }
             if !line.trim_ascii().is_empty() {
                 return Some(String::from_utf8_lossy(line.trim_ascii()).into());
             }

@@ -26,7 +26,7 @@ const MOST_THREADS: usize = 4;
 /// For files.
 const MOST_BLOCKING_THREADS: usize = 16;
 /// How much memory the indexes of open videos may hold.
-const WATCHDOG_CATALOG_BYTES: usize = 8 << 20;
+const WATCHDOG_CATALOG_BYTES: usize = 2 << 20;
 const NODE_CATALOG_BYTES: usize = 16 << 20;
 const UPKEEP_INTERVAL: Duration = Duration::from_mins(1);
 

@@ -102,7 +102,11 @@ impl State {
         if self.hung_at.is_some_and(|at| at.elapsed() < PAUSE_AFTER_HANG) {
             return;
         }
+        let carries_script = !matches!(task, Task::Solve(..));
         let outcome = timeout(TIME_LIMIT, self.perform(program, task)).await;
+        if carries_script {
+            tokio::task::spawn_blocking(release_free_memory);
+        }
         self.hung_at = outcome.is_err().then(Instant::now);
         if let Err(error) = outcome.unwrap_or_else(|late| Err(late.into())) {
             tracing::debug!("the warm JavaScript runtime failed: {error:#}");
@@ -163,5 +167,14 @@ impl State {
         if let Some(runtime) = self.runtime.take() {
             runtime.end().await;
         }
+    }
+}
+
+/// glibc keeps what the copies of a player script took, which is as much again as the rest of a watchdog.
+fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointer, and may be called from any thread.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
