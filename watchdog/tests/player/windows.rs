@@ -15,11 +15,21 @@ unsafe extern "system" {
     fn GetProcAddress(library: *mut c_void, name: *const u8) -> LPTHREAD_START_ROUTINE;
 }
 
+/// The pipe is busy between one caller and the watchdog's next instance.
+fn open_pipe(home: &Home) -> fs::File {
+    let mut pipe = None;
+    testkit::eventually("the pipe opens", || {
+        pipe = fs::File::options().read(true).write(true).open(&home.pipe).ok();
+        pipe.is_some()
+    });
+    pipe.unwrap()
+}
+
 #[test]
 fn the_pipe_admits_one_user_and_low_integrity() {
     let home = Home::new();
     let _watchdog = home.watchdog();
-    let pipe = fs::File::options().read(true).write(true).open(&home.pipe).unwrap();
+    let pipe = open_pipe(&home);
     let parts = DACL_SECURITY_INFORMATION | LABEL_SECURITY_INFORMATION;
     let mut descriptor = [0u64; 128];
     let mut text = null_mut();
@@ -63,7 +73,7 @@ fn a_path_that_is_not_a_pipe_is_refused_with_the_right_form() {
 fn a_caller_that_reads_late_still_gets_its_whole_answer() {
     let home = Home::new();
     let watchdog = home.watchdog();
-    let mut pipe = fs::File::options().read(true).write(true).open(&home.pipe).unwrap();
+    let mut pipe = open_pipe(&home);
     let id = "i".repeat(200_000);
     let video = Site::start().video;
     writeln!(pipe, r#"{{"action":"resolve","id":"{id}","url":"{video}"}}"#).unwrap();
