@@ -143,9 +143,8 @@ fn unsuitable(job: &Job, stream: &Stream) -> Option<Outcome> {
             _ => pass(format!("The stream is {protocol}, which the player does not accept.")),
         });
     }
-    let has_gateway = job.delivery != Delivery::Direct;
-    let is_last_resort = job.is_patient && !has_gateway;
-    if (stream.has_separate_sound && !is_last_resort) || (*protocol == "dash" && has_gateway) {
+    let is_last_resort = job.is_patient && job.delivery == Delivery::Direct;
+    if (stream.has_separate_sound || *protocol == "dash") && !is_last_resort {
         return Some(pass("The stream's picture and sound need joining, which takes the engine ytdlp."));
     }
     let tallest = heights.iter().copied().max();

@@ -156,8 +156,13 @@ async fn a_job_that_is_not_its_own_is_passed_on_without_a_request() {
 async fn what_needs_joining_is_passed_on() {
     let site = site().await;
     let with_gateway = |path| Job { delivery: Delivery::LocalGateway, ..site.job(path) };
-    let with_fallback = Job { is_patient: false, ..site.job("/split.m3u8") };
-    for job in [with_gateway("/split.m3u8"), with_gateway("/film.mpd"), with_fallback] {
+    let with_fallback = |path| Job { is_patient: false, ..site.job(path) };
+    for job in [
+        with_gateway("/split.m3u8"),
+        with_gateway("/film.mpd"),
+        with_fallback("/split.m3u8"),
+        with_fallback("/film.mpd"),
+    ] {
         assert!(engine().resolve(&job).await.pass().contains("joining"), "{}", job.url);
     }
 }
