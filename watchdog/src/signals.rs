@@ -38,7 +38,10 @@ pub fn reload_requests() -> io::Result<impl Stream<Item = ()> + Unpin> {
 #[cfg(windows)]
 pub fn stop_requests() -> io::Result<impl Stream<Item = ()> + Unpin> {
     use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close, ctrl_shutdown};
-    let (mut c, mut brk, mut close, mut shutdown) = (ctrl_c()?, ctrl_break()?, ctrl_close()?, ctrl_shutdown()?);
+    let mut c = ctrl_c()?;
+    let mut brk = ctrl_break()?;
+    let mut close = ctrl_close()?;
+    let mut shutdown = ctrl_shutdown()?;
     Ok(poll_fn(move |cx| {
         let polled = [c.poll_recv(cx), brk.poll_recv(cx), close.poll_recv(cx), shutdown.poll_recv(cx)];
         polled.into_iter().find(Poll::is_ready).unwrap_or(Poll::Pending)

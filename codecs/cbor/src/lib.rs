@@ -65,7 +65,9 @@ mod tests {
 
     #[test]
     fn tags_and_indefinite_lengths_are_read() {
-        let (self_described, chunked_id, tagged_text) = (b"\xd9\xd9\xf7", b"\x7f\x61a\x61b\xff", b"\xc0\x61m");
+        let self_described = b"\xd9\xd9\xf7";
+        let chunked_id = b"\x7f\x61a\x61b\xff";
+        let tagged_text = b"\xc0\x61m";
         let (bignum, bytes, simple_values, odd_keys) =
             (b"\xc2\x49\x01\0\0\0\0\0\0\0\0", b"\x41\xff", b"\xf7\xe0\xf8\x63", b"\xa1\x01\x02");
         let parts: [&[u8]; _] = [

@@ -22,7 +22,9 @@ impl<'a> Variant<'a> {
     fn read(line: &'a str) -> Option<Self> {
         let mut fields = line.splitn(5, '\t');
         let mut number = || u64::from_str_radix(fields.next()?, 16).ok();
-        let (stored, expires, scope) = (number()?, number()?, number()?);
+        let stored = number()?;
+        let expires = number()?;
+        let scope = number()?;
         Some(Self { stored, expires, scope, key: fields.next()?, answer: fields.next()? })
     }
 

@@ -131,7 +131,8 @@ fn is_private(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => {
             let [first, second, ..] = address.octets();
-            let (this_network, shared) = (first == 0, first == 100 && second & 0xc0 == 64);
+            let this_network = first == 0;
+            let shared = first == 100 && second & 0xc0 == 64;
             this_network || shared || address.is_loopback() || address.is_private() || address.is_link_local()
         }
         IpAddr::V6(address) => match embedded_v4(address) {

@@ -129,7 +129,8 @@ mod tests {
 
     #[test]
     fn a_dropped_write_makes_older_values_misses() {
-        let (mut backlog, stored) = (Backlog::default(), entry("old").stored());
+        let mut backlog = Backlog::default();
+        let stored = entry("old").stored();
         (0..MAX_WRITES).for_each(|name| backlog.push(name.to_string(), None));
         assert_eq!(backlog.value_in(stored.as_bytes()), Some("old"));
         backlog.push("one too many".into(), None);

@@ -86,7 +86,8 @@ impl RedisCache {
 #[async_trait]
 impl Cache for RedisCache {
     async fn get(&self, key: &str) -> Option<Arc<str>> {
-        let (server, name) = (self.server(), self.name(key));
+        let server = self.server();
+        let name = self.name(key);
         if let Some(owed) = lock(&server.backlog).get(&name) {
             return owed.filter(|it| it.expires > SystemTime::now()).map(|it| it.value.clone());
         }

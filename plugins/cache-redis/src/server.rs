@@ -83,7 +83,8 @@ impl Server {
 
     /// Waits until the backlog is empty, or Redis proves unable to take it.
     pub async fn flush(&self) {
-        let (mut progress, began) = (self.progress.subscribe(), Instant::now());
+        let mut progress = self.progress.subscribe();
+        let began = Instant::now();
         let done = progress.wait_for(|&failed| failed > Some(began) || lock(&self.backlog).is_empty());
         timeout(PATIENCE, done).await.ok();
     }

@@ -111,13 +111,16 @@ pub fn current_user() -> io::Result<String> {
     struct UserAndSid(TOKEN_USER, [u8; SECURITY_MAX_SID_SIZE as usize]);
 
     let mut user = UserAndSid(TOKEN_USER::default(), [0; _]);
-    let (mut token, mut written, mut text) = (null_mut(), 0, null_mut());
+    let mut token = null_mut();
+    let mut written = 0;
+    let mut text = null_mut();
     // SAFETY: each result is used only once its call has succeeded. `user` has room for the longest SID, which
     // its first field then points to, and `text` ends in a zero.
     unsafe {
         check(OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &mut token))?;
         let token = OwnedHandle::from_raw_handle(token);
-        let (buffer, size) = ((&raw mut user).cast(), size_of::<UserAndSid>() as u32);
+        let buffer = (&raw mut user).cast();
+        let size = size_of::<UserAndSid>() as u32;
         check(GetTokenInformation(token.as_raw_handle(), TokenUser, buffer, size, &mut written))?;
         check(ConvertSidToStringSidW(user.0.User.Sid, &mut text))?;
         let _freed = Local(text.cast());

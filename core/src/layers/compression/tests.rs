@@ -64,7 +64,8 @@ fn a_repeat_shrinks_only_with_context_takeover() {
 
 #[test]
 fn more_links_than_contexts_each_get_their_own_bytes_back() {
-    let (mut random, pool) = (fastrand::Rng::with_seed(1), Arc::new(Pool::new(1)));
+    let mut random = fastrand::Rng::with_seed(1);
+    let pool = Arc::new(Pool::new(1));
     let terms = |link: u8| Direction {
         resets: link.is_multiple_of(3),
         max_window_bits: [None, None, Some(9)][usize::from(link) / 20],
