@@ -88,6 +88,7 @@ async fn serve(options: Options, context: Context, node: Node, serving: TaskTrac
     };
     let metrics = Metrics::new(&context.monitor);
     let disk = (options.cache_size.0 > 0).then(|| Disk::new(options.cache_folder(&context), options.cache_size.0));
+    let disk = if context.role == Role::Watchdog { disk.map(Disk::sparing_memory) } else { disk };
     let cache = Cache::new(disk, options.limits.downloads.get().into(), metrics.clone());
     let resources = Resources::new(cache, node, metrics.clone(), Handle::current());
     let catalog_bytes = if context.role == Role::Node { NODE_CATALOG_BYTES } else { WATCHDOG_CATALOG_BYTES };

@@ -6,6 +6,7 @@
 
 use super::blob::Blob;
 use super::key::Key;
+use super::page_cache::{self, PageCache};
 use crc32fast::Hasher;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
@@ -28,6 +29,7 @@ pub struct Disk {
     pub folder: PathBuf,
     pub capacity: u64,
     written_since_trim: AtomicU64,
+    page_cache: Option<PageCache>,
 }
 
 /// An entry that is being written. Dropping it removes its file.
@@ -47,7 +49,12 @@ struct Entry {
 impl Disk {
     pub fn new(folder: PathBuf, capacity: u64) -> Self {
         // The first write trims what earlier runs left.
-        Self { folder, capacity, written_since_trim: AtomicU64::new(capacity / TRIMS_PER_FILL) }
+        Self { folder, capacity, written_since_trim: AtomicU64::new(capacity / TRIMS_PER_FILL), page_cache: None }
+    }
+
+    /// The same folder for players who share little, so that only its latest entries need stay in memory.
+    pub fn sparing_memory(self) -> Self {
+        Self { page_cache: Some(PageCache::default()), ..self }
     }
 
     /// The entry, if it is there and whole.
@@ -56,6 +63,9 @@ impl Disk {
         let size = verify(&mut file, key).ok()?;
         // If this fails, the entry is only evicted sooner.
         let _ = file.set_modified(SystemTime::now());
+        if let Some(page_cache) = &self.page_cache {
+            page_cache.add(self.path(key), (size as u64).max(BLOCK_BYTES));
+        }
         Some(Blob::of_file(file, size))
     }
 
@@ -72,6 +82,10 @@ impl Disk {
         let file = file.persist(self.path(key)).unwrap_or_else(|refused| refused.file.into_file());
         let step = self.capacity / TRIMS_PER_FILL;
         let taken = (size as u64).max(BLOCK_BYTES);
+        if let Some(page_cache) = &self.page_cache {
+            page_cache::release(&file);
+            page_cache.add(self.path(key), taken);
+        }
         if self.written_since_trim.fetch_add(taken, Relaxed) + taken >= step {
             self.written_since_trim.store(0, Relaxed);
             self.trim(|_| self.capacity - 2 * step);

@@ -7,6 +7,7 @@ pub mod disk;
 mod fast_lane;
 pub mod key;
 mod memory;
+mod page_cache;
 #[cfg(test)]
 mod tests;
 
