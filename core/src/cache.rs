@@ -1,5 +1,6 @@
 //! Stores for welcomes and resolved URLs.
 
+use crate::store::Store;
 use async_trait::async_trait;
 use std::path::Path;
 use std::sync::Arc;
@@ -27,6 +28,11 @@ pub trait Cache: Send + Sync + 'static {
     /// Whether other machines read this cache. A URL that is bound to this machine's address is kept out of it.
     fn is_shared(&self) -> bool {
         false
+    }
+
+    /// The means to count and clear its entries, for `meshdog cache`.
+    fn store(&self) -> Option<&dyn Store> {
+        None
     }
 }
 

@@ -161,7 +161,7 @@ impl Dispatcher {
         let has_outbox = outbox.is_some();
         match outbox {
             Some(outbox) if entry.as_ref().is_some_and(|entry| entry.action.streams()) => {
-                request.origin = Some(Arc::new(Origin { address: None, outbox }));
+                request.origin = Some(Arc::new(Origin { address: None, member: None, outbox }));
             }
             Some(outbox) => request.progress.listen(outbox, &ID.text(request.message())),
             None => {}

@@ -11,13 +11,13 @@ use std::sync::Arc;
 /// What a plugin's check or install step is given, beside its options.
 #[derive(Clone)]
 pub struct Inspection {
-    /// The process.
+    /// The process. Its `role` says whether a watchdog or a node is being checked.
     pub context: Context,
-    /// Whether the config has the watchdog on this machine run the plugin.
+    /// Whether the config has the watchdog, or the node that is being checked, run the plugin.
     pub is_in_use: bool,
-    /// Where the watchdog's pipe is.
+    /// Where that process's pipe is.
     pub pipe: PathBuf,
-    /// Whether a watchdog answers there.
+    /// Whether it answers there.
     pub is_running: bool,
 }
 

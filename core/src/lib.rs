@@ -32,6 +32,7 @@ pub mod request;
 pub mod route;
 pub mod router;
 pub mod session;
+mod store;
 mod sync;
 #[cfg(feature = "testkit")]
 pub mod testkit;
@@ -55,6 +56,7 @@ pub use protocol::Role;
 pub use registry::Registry;
 pub use request::{Answer, Request, Resolver};
 pub use session::watchdog::Dialler;
+pub use store::{Store, Usage};
 pub use sync::{blocking, lock};
 pub use throttle::Throttle;
 pub use transport::{

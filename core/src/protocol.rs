@@ -50,6 +50,15 @@ pub enum Role {
     Node,
 }
 
+impl std::fmt::Display for Role {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Watchdog => "watchdog",
+            Self::Node => "node",
+        })
+    }
+}
+
 /// The values of a message's `action` field.
 pub mod action {
     /// The watchdog's first message on a v3 link.

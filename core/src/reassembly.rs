@@ -3,7 +3,7 @@
 //! A link reads a large message only while it holds one of a few slots. Until then it leaves the bytes with the
 //! peer, so waiting loses nothing. Small messages, which are nearly all, never wait.
 
-use crate::session::node::limits::client_of;
+use crate::hosts::network_of;
 use crate::sync::lock;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -40,7 +40,7 @@ impl Reassembly {
 
     /// The access of a new link from `client`.
     pub fn quota(self: Arc<Self>, client: IpAddr) -> Quota {
-        Quota { reassembly: self, client: client_of(client.to_canonical()), claim: Claim::None }
+        Quota { reassembly: self, client: network_of(client), claim: Claim::None }
     }
 
     fn slots_of(&self, client: IpAddr) -> Arc<Semaphore> {

@@ -62,6 +62,11 @@ impl fmt::Debug for Route {
 pub struct Routes(pub(crate) Vec<Route>);
 
 impl Routes {
+    /// All of them, from the usual one.
+    pub fn all(&self) -> &[Route] {
+        &self.0
+    }
+
     /// The route of `upstream.urls`, which a request takes unless a rule or a layer gives it another.
     pub fn usual(&self) -> Option<&Route> {
         self.0.first()

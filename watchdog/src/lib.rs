@@ -6,12 +6,16 @@
 mod admin;
 mod commands;
 pub mod compose;
+mod launch;
 mod library;
 mod logs;
 mod pipe;
 mod player;
 mod reload;
+mod report;
 mod signals;
+mod stores;
+mod target;
 #[cfg(feature = "testkit")]
 pub mod testkit;
 

@@ -19,6 +19,7 @@ mod ytdlp_settings;
 pub use call::Call;
 pub use json_call::JsonCall;
 pub use mark::{LARGEST_STUB, is_wrapper};
+pub use original::exit_like;
 pub use route::Route;
 
 use question::Question;

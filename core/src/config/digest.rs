@@ -64,6 +64,16 @@ impl Settings {
         named.filter(|(name, path)| name.ends_with("file") || path.is_file()).map(|(_, path)| path).collect()
     }
 
+    /// The files of secrets under the dotted `key`, whether or not they exist.
+    pub fn secret_files(&self, key: &str) -> Vec<PathBuf> {
+        let Ok(value) = self.0.find_value(key) else { return Vec::new() };
+        strings(key, &value)
+            .into_iter()
+            .filter(|&(name, _)| name == "file")
+            .flat_map(|(_, it)| self.path_in(it))
+            .collect()
+    }
+
     /// The variables that secrets are taken from.
     pub(super) fn secret_variables(&self) -> Vec<String> {
         let Ok(all) = self.0.extract::<Value>() else { return Vec::new() };

@@ -1,6 +1,6 @@
 //! The URL of a node.
 
-use crate::hosts::is_localhost;
+use crate::hosts::{is_localhost, is_loopback};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize, Serializer};
 use std::fmt;
@@ -27,12 +27,7 @@ impl Endpoint {
 
     /// Whether it is on this machine: it has no host, or a loopback one.
     pub fn is_local(&self) -> bool {
-        match self.host() {
-            None => true,
-            Some(Host::Domain(name)) => is_localhost(name),
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-        }
+        self.host().is_none_or(|host| is_loopback(&host))
     }
 
     /// The addresses of its host. `localhost` and its subdomains are never left to DNS, as they count as local.

@@ -2,6 +2,7 @@
 
 mod digest;
 mod endpoint;
+pub mod schema;
 mod sources;
 mod values;
 
@@ -130,6 +131,9 @@ fn check_syntax(text: &str) -> Result<()> {
         Some('\r') => "; lines must end with LF or CRLF".into(),
         Some('`') if line.trim().is_empty() => "; remove the ``` lines that came with a pasted example".into(),
         Some(odd) if !odd.is_ascii() => format!("; there is a U+{:04X} here, which needs retyping", u32::from(odd)),
+        _ if error.message().contains("duplicate key") => {
+            "; a key or table may stand only once, so merge the two".into()
+        }
         _ if line.contains('\\') => values::BACKSLASH_HINT.into(),
         _ => String::new(),
     };

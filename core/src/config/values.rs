@@ -13,6 +13,10 @@ use std::time::Duration;
 
 pub const BACKSLASH_HINT: &str = "; put a Windows path in 'single quotes', where a backslash is not an escape";
 
+/// The names by which a [schema](super::schema) knows the types that take values of several forms.
+pub const LIST: &str = "meshdog::List";
+pub const SECRET: &str = "meshdog::Secret";
+
 /// The options of a plugin that has none.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -134,7 +138,7 @@ impl<T, Item: Into<T>, const N: usize> From<[Item; N]> for List<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(OneOrMany(PhantomData)).map(Self)
+        deserializer.deserialize_newtype_struct(LIST, OneOrMany(PhantomData)).map(Self)
     }
 }
 
@@ -145,6 +149,10 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for OneOrMany<T> {
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(r#"a list such as ["a", "b"]"#)
+    }
+
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<Vec<T>, D::Error> {
+        inner.deserialize_any(self)
     }
 
     fn visit_str<E: de::Error>(self, item: &str) -> Result<Vec<T>, E> {
@@ -235,7 +243,7 @@ impl Serialize for Secret {
 
 impl<'de> Deserialize<'de> for Secret {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(SecretSource::default())
+        deserializer.deserialize_newtype_struct(SECRET, SecretSource::default())
     }
 }
 
@@ -261,6 +269,10 @@ impl<'de> Visitor<'de> for SecretSource {
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(r#"a string, { file = "PATH" } or { env = "VARIABLE" }"#)
+    }
+
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<Secret, D::Error> {
+        inner.deserialize_any(self)
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Secret, E> {

@@ -1,9 +1,12 @@
 //! Counts for `status` and metrics, and the live view of the wire for `tap` and `probe`.
 
 mod feed;
+mod members;
 pub mod recording;
 
 pub use feed::Sighting;
+pub use members::MemberCounts;
+pub(crate) use members::MemberLink;
 pub use prometheus_client::metrics::counter::Counter;
 pub use prometheus_client::metrics::gauge::Gauge;
 
@@ -11,6 +14,7 @@ use crate::request::{Answer, Source};
 use crate::route::{LinkInUse, LinkInfo};
 use crate::sync::lock;
 use feed::Feed;
+use members::Members;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
@@ -42,6 +46,7 @@ pub struct Monitor {
     wire_bytes: Counter,
     counters: Named<Counter>,
     gauges: Named<Gauge>,
+    pub(crate) members: Members,
     pub(crate) feed: Feed,
 }
 
@@ -83,6 +88,9 @@ pub struct Status {
     pub plain_bytes: u64,
     /// The same payloads as they crossed the wire.
     pub wire_bytes: u64,
+    /// A node's members, if they have connected since the start.
+    #[serde(default)]
+    pub members: BTreeMap<String, MemberCounts>,
     /// The plugins' own counters and gauges.
     #[serde(default)]
     pub plugins: BTreeMap<String, i64>,
@@ -101,6 +109,7 @@ impl Default for Monitor {
             wire_bytes: Counter::default(),
             counters: Mutex::default(),
             gauges: Mutex::default(),
+            members: Members::default(),
             feed: Feed::default(),
         }
     }
@@ -125,6 +134,7 @@ impl Monitor {
             latency_p99_ms: percentile(99),
             plain_bytes: self.plain_bytes.get(),
             wire_bytes: self.wire_bytes.get(),
+            members: self.members.counts(),
             plugins,
         }
     }
@@ -159,6 +169,7 @@ impl Monitor {
         all.register("shared", "Requests answered by another's extraction", counter(counts.shared));
         all.register("resolve_seconds", "Time to answer", self.resolve_seconds.clone());
         all.register("payload_bytes", "Frame payloads, before and after compression", labelled("stage", &stages));
+        self.members.register(&mut all);
         lock(&self.counters).iter().for_each(|(&name, (help, it))| all.register(name, *help, it.clone()));
         lock(&self.gauges).iter().for_each(|(&name, (help, it))| all.register(name, *help, it.clone()));
         let mut text = String::new();

@@ -92,6 +92,16 @@ impl Entry {
         Self { payload: None, ..self }
     }
 
+    /// The entry of a node's frame, as the watchdog at the other end saw that.
+    pub fn reversed(self) -> Self {
+        let event = match self.event {
+            Event::Sent => Event::Received,
+            Event::Received => Event::Sent,
+            Event::Dropped => Event::Dropped,
+        };
+        Self { event, ..self }
+    }
+
     /// Its message, if it has one.
     pub fn message(&self) -> Option<Message> {
         Message::parse(self.message.as_ref()?.get()).ok()

@@ -7,6 +7,7 @@ use crate::extension::{Extension, Session};
 use crate::handler::Handler;
 use crate::message::{Layouts, Message};
 use crate::panics::{guard, guard_future};
+use crate::store::Store;
 use crate::transport::{Connection, Listener, Transport};
 use anyhow::Result;
 use async_trait::async_trait;
@@ -128,6 +129,10 @@ impl<C: Cache> Cache for Guarded<C> {
 
     fn is_shared(&self) -> bool {
         self.inner.is_shared()
+    }
+
+    fn store(&self) -> Option<&dyn Store> {
+        self.inner.store()
     }
 }
 

@@ -10,7 +10,7 @@ pub use plugin::{Kind, Plugin};
 
 use crate::cache::{Cache, CacheSpec};
 use crate::codec::{Codec, Format};
-use crate::config::Settings;
+use crate::config::{Settings, schema};
 use crate::context::Context;
 use crate::dispatcher::{Action, Companion};
 use crate::doctor::{Finding, Inspection, Step};
@@ -292,6 +292,7 @@ impl Registry {
             features: &[],
             loader: None,
             switched_on_after: None,
+            schema: schema::of::<O>,
             read_options,
         };
         &mut self.entries.push_mut(Entry { plugin, build }).plugin

@@ -54,6 +54,9 @@ pub struct Plugin {
     /// See [`Registry::switch_on`](super::Registry::switch_on).
     #[serde(skip)]
     pub switched_on_after: Option<&'static [&'static str]>,
+    /// Makes the JSON Schema of its options.
+    #[serde(skip)]
+    pub schema: fn() -> serde_json::Value,
     #[serde(skip)]
     pub(super) read_options: fn(&Settings, &str) -> Result<serde_json::Value>,
 }

@@ -1,8 +1,11 @@
 //! A request on its way to whatever serves it, and its answer on the way back.
 
 mod callers;
+mod origin;
 
 pub use callers::{Deadline, Following, Progress};
+pub(crate) use origin::Client;
+pub use origin::Origin;
 
 use crate::extension::Outbox;
 use crate::fields::request::{CORRELATION_ID, WRAPPER_DEADLINE_MS};
@@ -15,7 +18,6 @@ use crate::route::{Route, Scope};
 use anyhow::Result;
 use std::any::Any;
 use std::borrow::Cow;
-use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use tokio::time::Instant;
@@ -144,15 +146,6 @@ impl Content {
     fn new(message: Message) -> Arc<Self> {
         Arc::new(Self { message, key: OnceLock::new(), view: OnceLock::new() })
     }
-}
-
-/// Where a request came from.
-#[derive(Debug)]
-pub struct Origin {
-    /// The client's address, as trusted proxies report it. `None` means this machine.
-    pub address: Option<IpAddr>,
-    /// Sends messages to the client, ahead of the answer.
-    pub outbox: Outbox,
 }
 
 /// The message that ends a request. Its `id` is set to the caller's own at the end.

@@ -28,6 +28,6 @@ pub fn context(folder: &Path) -> Context {
 
 /// A watchdog's dispatcher, whose action `resolve` is served by `resolver`.
 pub fn dispatcher(resolver: Resolver, context: Context) -> Dispatcher {
-    let table = watchdog_actions(Rules::default(), Routes::default(), resolver, context.resolves());
+    let table = watchdog_actions(Rules::default(), Routes::default(), resolver, &context);
     Dispatcher::new(Actions { table, route: None }, context)
 }

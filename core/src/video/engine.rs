@@ -2,10 +2,12 @@
 
 use super::fields::URL;
 use super::fields::resolved::*;
+use super::history::cut;
 use super::job::Job;
 use super::tracks::Tracks;
 use crate::message::{Field, Message};
 use crate::protocol::action;
+use crate::store::Store;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use std::time::Duration;
@@ -42,6 +44,11 @@ pub trait Engine: Send + Sync + 'static {
 
     /// Drops what it remembers of `url`, a source or a stream, which has failed to play.
     fn forget(&self, _url: &str) {}
+
+    /// What it remembers from one job to the next, for `meshdog cache`.
+    fn store(&self) -> Option<&dyn Store> {
+        None
+    }
 
     /// Ends whatever `start` began.
     async fn stop(&self) {}
@@ -90,6 +97,8 @@ pub struct Media {
     pub available_at: Option<Timestamp>,
     /// The height of its picture.
     pub height: Option<u32>,
+    /// What the site calls the video.
+    pub title: Option<String>,
     /// Fields of the engine's own, added to the answer.
     pub extra: Message,
 }
@@ -116,6 +125,7 @@ impl Media {
             expires_at: EXPIRES_AT.text(resolved).parse().ok(),
             available_at: None,
             height: HEIGHT.get(resolved),
+            title: text(TITLE),
             extra: resolved.clone(),
         }
     }
@@ -133,7 +143,8 @@ impl Media {
             .and_some(AUDIO_CHANNELS, self.audio_channels.as_ref())
             .and_some(BYTES_ESTIMATE, self.bytes_estimate.as_ref())
             .and_some(EXPIRES_AT, self.expires_at.map(|time| format!("{time:.0}")).as_deref())
-            .and_some(HEIGHT, self.height.as_ref());
+            .and_some(HEIGHT, self.height.as_ref())
+            .and_some(TITLE, self.title.as_deref().map(cut));
         message.fill_from(&self.extra);
         message
     }

@@ -11,6 +11,7 @@ use crate::instances::Instances;
 use crate::message::Message;
 use crate::protocol::{action, reason};
 use crate::registry::{Kind, Registry};
+use crate::request::Client;
 use crate::session::node::access::Access;
 use crate::session::node::limits::Limits;
 use crate::sync::Current;
@@ -67,6 +68,11 @@ impl Engines {
         self.queues.iter().for_each(|queue| queue.start());
     }
 
+    /// Each, with its name.
+    pub fn all(&self) -> impl Iterator<Item = (&'static str, Arc<dyn Engine>)> {
+        self.queues.iter().map(|queue| (queue.name, queue.engine.clone()))
+    }
+
     /// The fields that name them in a welcome.
     pub fn welcome(&self) -> Message {
         Message::new(action::WELCOME).with("engines", Vec::from_iter(self.queues.iter().map(|queue| queue.name)))
@@ -77,7 +83,7 @@ impl Engines {
         self.queues.iter().for_each(|queue| queue.engine.describe(welcome));
     }
 
-    pub(super) async fn extract(&self, job: &mut Job, client: Option<IpAddr>) -> Attempt {
+    pub(super) async fn extract(&self, job: &mut Job, client: Option<&Client>) -> Attempt {
         let refusal = |reason, message: &str| ("", Outcome::Refused { reason, message: message.into() });
         if !matches!(job.url.scheme(), "http" | "https") {
             return refusal(reason::EXTRACTOR_UNSUPPORTED, "Only http and https URLs are resolved.");
@@ -90,7 +96,7 @@ impl Engines {
         self.offer(&self.queues, job, client).await
     }
 
-    async fn offer(&self, queues: &[Arc<EngineQueue>], job: &Job, client: Option<IpAddr>) -> Attempt {
+    async fn offer(&self, queues: &[Arc<EngineQueue>], job: &Job, client: Option<&Client>) -> Attempt {
         let Some((first, rest)) = queues.split_first() else { return ("", Outcome::Pass(None)) };
         let mut own = pin!(async { (first.name, first.run(job, client, &self.limits).await) });
         let mut later = pin!(async { Box::pin(self.offer(rest, job, client)).await });

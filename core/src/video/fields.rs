@@ -61,6 +61,12 @@ pub mod resolved {
     pub const BYTES_ESTIMATE: Field<u64> = Field::new("bytes_estimate");
     pub const EXPIRES_AT: Field<str> = Field::new("expires_at");
     pub const HEIGHT: Field<u32> = Field::new("resolved_height");
+    /// What the site calls the video. It is written to no cache and no log.
+    pub const TITLE: Field<str> = Field::new("title");
+    /// The URL is one of the node's gateway.
+    pub const VIA_GATEWAY: Field<bool> = Field::new("via_gateway");
+    /// yt-dlp's JSON, for a request with `ytdlp_args`.
+    pub const JSON: Field<str> = Field::new("json");
     /// A taller picture that `direct_only` ruled out. A refusal may have it too.
     pub const OFFERED_HEIGHT: Field<u32> = Field::new("offered_height");
 

@@ -2,13 +2,15 @@
 
 use super::fields::URL;
 use super::fields::resolve::PLAYER;
+use super::summary::Summary;
 use crate::fields::refusal::PUBLIC_MESSAGE;
 use crate::hosts::host_of;
 use crate::request::{Answer, Request, Resolver, Source};
+use std::fmt::Display;
 use tower::Layer;
 use tracing::info;
 
-/// Logs one line for each resolve: the host, the player, the outcome, where the answer came from, and the time.
+/// Logs one line for each resolve: any member, the host, the player, what was served, and how long that took.
 #[derive(Clone, Copy, Debug)]
 pub struct RequestLoggingLayer;
 
@@ -34,29 +36,36 @@ impl Line {
 
     pub fn finish(mut self, answer: &Answer) {
         let source = match answer.source {
-            Source::Fresh => "fresh",
-            Source::Shared => "shared",
-            Source::Cached => "cached",
+            Source::Fresh => "",
+            Source::Shared => " (shared)",
+            Source::Cached => " (cached)",
         };
-        match answer.reason() {
-            None => self.write("resolved", source, None),
-            Some(reason) => self.write(&reason, source, PUBLIC_MESSAGE.get(&answer.message).as_deref()),
-        }
+        let why = answer.reason().and_then(|_| PUBLIC_MESSAGE.get(&answer.message));
+        self.write(Summary(answer), source, why.as_deref());
     }
 
-    fn write(&mut self, outcome: &str, source: &str, why: Option<&str>) {
+    fn write(&mut self, outcome: impl Display, source: &str, why: Option<&str>) {
         let Some(request) = self.0.take() else { return };
+        let member = request.origin.as_ref().and_then(|origin| origin.member.as_deref());
         let url = URL.text(request.message());
         let host = host_of(&url).unwrap_or("-");
         let player = PLAYER.get(request.message()).unwrap_or("-".into());
         let tenths = request.received.elapsed().as_micros() as u64 / 100;
-        let (gap, why) = why.map_or(("", ""), |why| ("  ", why));
-        info!("{host}  {player}  {outcome}  {source}  {}.{} ms{gap}{why}", tenths / 10, tenths % 10);
+        let gap = |text: Option<&str>| text.map_or("", |_| "  ");
+        info!(
+            "{}{}{host}  {player}  {outcome}  {}.{} ms{source}{}{}",
+            member.unwrap_or_default(),
+            gap(member),
+            tenths / 10,
+            tenths % 10,
+            gap(why),
+            why.unwrap_or_default()
+        );
     }
 }
 
 impl Drop for Line {
     fn drop(&mut self) {
-        self.write("abandoned", "-", None);
+        self.write("abandoned", "", None);
     }
 }

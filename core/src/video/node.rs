@@ -1,11 +1,12 @@
 //! The action `resolve`, as a node serves it.
 
-use super::engine::Outcome;
+use super::engine::{Media, Outcome};
 use super::engines::Engines;
 use super::fields::URL;
 use super::fields::resolve::DIRECT_ONLY;
-use super::fields::resolved::{OFFERED_HEIGHT, V1};
+use super::fields::resolved::{OFFERED_HEIGHT, V1, VIA_GATEWAY};
 use super::gateway::Gateway;
+use super::history::History;
 use super::job::{Delivery, Job};
 use super::policy::bound_address;
 use super::rules::Rules;
@@ -15,7 +16,7 @@ use crate::fields::PROTOCOL_VERSION;
 use crate::message::Message;
 use crate::monitor::Monitor;
 use crate::protocol::{Role, action, reason};
-use crate::request::{Answer, Request, Resolver};
+use crate::request::{Answer, Client, Request, Resolver};
 use anyhow::Result;
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -25,15 +26,22 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep_until};
 use tracing::info;
 
-/// The action `resolve` of a node: it checks a request, applies `rules`, and has `layers` answer.
-pub fn node_action(rules: Rules, layers: Resolver, monitor: Arc<Monitor>) -> (&'static str, Arc<dyn Action>) {
-    (action::RESOLVE, Arc::new(Resolve { rules, layers, monitor }))
+/// The action `resolve` of a node: it checks a request, applies `rules`, and has `layers` answer. An embedded node
+/// leaves the `history` to its watchdog.
+pub fn node_action(
+    rules: Rules,
+    layers: Resolver,
+    monitor: Arc<Monitor>,
+    history: Option<Arc<History>>,
+) -> (&'static str, Arc<dyn Action>) {
+    (action::RESOLVE, Arc::new(Resolve { rules, layers, monitor, history }))
 }
 
 struct Resolve {
     rules: Rules,
     layers: Resolver,
     monitor: Arc<Monitor>,
+    history: Option<Arc<History>>,
 }
 
 #[async_trait]
@@ -46,16 +54,16 @@ impl Action for Resolve {
         request.view(Job::read)?;
         let version = PROTOCOL_VERSION.parse::<u32>(request.message())?.unwrap_or(1);
         let client = request.origin.as_ref().and_then(|origin| origin.address);
-        let received = request.received;
         let mut answer = match self.rules.apply(&mut request) {
             Err(refusal) => refusal.into(),
-            Ok(_) => Answer::or_internal_error(self.layers.handle(request).await),
+            Ok(_) => Answer::or_internal_error(self.layers.handle(request.clone()).await),
         };
         if answer.is_resolved() && !plays_from(&answer.message, client) {
             let why = "This site's streams play only from the address that resolved them.";
             answer.message = Message::refusal(reason::ADDRESS_BOUND, why);
         }
-        self.monitor.answered(&answer, received.elapsed());
+        self.monitor.answered(&answer, request.received.elapsed());
+        self.history.iter().for_each(|history| history.record(&request, &mut answer));
         if version < 2 && answer.is_resolved() {
             answer.message.retain(|name| V1.contains(&name));
         }
@@ -97,8 +105,8 @@ impl EngineService {
             (Some(_), Role::Node) => Delivery::RemoteGateway,
         };
 
-        let client = request.origin.as_ref().and_then(|origin| origin.address);
-        let (engine, mut outcome) = self.engines.extract(&mut job, client).await;
+        let client = request.origin.as_ref().and_then(|origin| Client::of(origin.member.as_ref(), origin.address));
+        let (engine, mut outcome) = self.engines.extract(&mut job, client.as_ref()).await;
         let mut offered_height = None;
         let answer = loop {
             outcome = match outcome {
@@ -128,7 +136,8 @@ fn is_taller(tracks: &Tracks) -> bool {
 
 async fn publish(gateway: Option<&dyn Gateway>, job: &Job, tracks: Tracks) -> Outcome {
     let Some(gateway) = gateway else { return tracks.otherwise };
-    gateway.publish(job, &tracks).await.map(Outcome::from).unwrap_or_else(|error| {
+    let marked = |media: Media| Media { extra: media.extra.and(VIA_GATEWAY, &true), ..media }.into();
+    gateway.publish(job, &tracks).await.map(marked).unwrap_or_else(|error| {
         info!("{}: the gateway cannot serve this video: {error:#}", job.url.host_str().unwrap_or("?"));
         tracks.otherwise
     })

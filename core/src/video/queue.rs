@@ -4,11 +4,11 @@ use super::engine::{Engine, Outcome};
 use super::job::Job;
 use crate::panics::guard_future;
 use crate::protocol::reason;
-use crate::session::node::limits::{Limits, client_of};
+use crate::request::Client;
+use crate::session::node::limits::Limits;
 use crate::sync::lock;
 use futures_util::future::OptionFuture;
 use std::collections::HashMap;
-use std::net::IpAddr;
 use std::sync::{Arc, Mutex, Once, Weak};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
@@ -24,7 +24,7 @@ pub struct EngineQueue {
     waiting: Arc<()>,
     /// How many jobs one client may have running.
     share: usize,
-    lanes: Mutex<HashMap<IpAddr, Weak<Lane>>>,
+    lanes: Mutex<HashMap<Client, Weak<Lane>>>,
     tasks: TaskTracker,
 }
 
@@ -55,13 +55,13 @@ impl EngineQueue {
     }
 
     /// Runs `job` once a slot is free. `client` is `None` on this machine, which may take every slot.
-    pub async fn run(&self, job: &Job, client: Option<IpAddr>, limits: &Limits) -> Outcome {
+    pub async fn run(&self, job: &Job, client: Option<&Client>, limits: &Limits) -> Outcome {
         let busy = || Outcome::Refused { reason: reason::NODE_BUSY, message: "The node has too much to do.".into() };
         let waiting = self.waiting.clone();
         if Arc::strong_count(&waiting) - 1 > limits.queue.get() as usize {
             return busy();
         }
-        let lane = client.map(|address| self.lane_of(address));
+        let lane = client.map(|client| self.lane_of(client));
         let slot = async {
             let _turn = OptionFuture::from(lane.as_ref().map(|lane| lane.turn.lock())).await;
             let share = OptionFuture::from(lane.as_ref().map(|lane| lane.share.acquire())).await;
@@ -77,12 +77,12 @@ impl EngineQueue {
         })
     }
 
-    fn lane_of(&self, address: IpAddr) -> Arc<Lane> {
+    fn lane_of(&self, client: &Client) -> Arc<Lane> {
         let mut lanes = lock(&self.lanes);
         if lanes.len() == lanes.capacity() {
             lanes.retain(|_, lane| lane.strong_count() > 0);
         }
-        let listed = lanes.entry(client_of(address)).or_default();
+        let listed = lanes.entry(client.clone()).or_default();
         listed.upgrade().unwrap_or_else(|| {
             let lane = Arc::new(Lane { share: Semaphore::new(self.share), turn: tokio::sync::Mutex::default() });
             *listed = Arc::downgrade(&lane);

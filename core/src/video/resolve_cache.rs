@@ -4,7 +4,7 @@ use super::cache_entry::{Variant, fresh_variants, unix};
 use super::engines::Extractor;
 use super::fields::URL;
 use super::fields::resolve::{NO_CACHE, YTDLP_ARGS};
-use super::fields::resolved::EXPIRES_AT;
+use super::fields::resolved::{EXPIRES_AT, TITLE};
 use super::gateway::Gateway;
 use super::policy::{Policy, bound_address};
 use crate::cache::Cache;
@@ -14,6 +14,7 @@ use crate::request::{Answer, Request, Source};
 use crate::route::{Route, Scope};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -96,7 +97,7 @@ impl ResolveCache {
         plays.then(|| Answer { message, source: Source::Cached, scope: scope_of(route), link })
     }
 
-    /// Remembers a `resolved` answer, if it will last.
+    /// Remembers a `resolved` answer, if it will last. Its title is left out, since a cache may be a file or a server.
     pub async fn put(&self, request: &Request, answer: &Answer) -> Option<()> {
         let source = URL.get(request.message()).filter(|_| is_cacheable(request))?;
         let served = URL.get(&answer.message)?;
@@ -109,7 +110,11 @@ impl ResolveCache {
         let scope = if is_gateways { !self.own_scope } else { self.stored_form(answer.scope) };
 
         let key = request.key();
-        let answer = answer.message.as_json();
+        let mut message = Cow::Borrowed(&answer.message);
+        if TITLE.is_in(&message) {
+            message.to_mut().remove(TITLE.name);
+        }
+        let answer = message.as_json();
         let mut entry = String::with_capacity(key.len() + answer.len() + 64);
         let mut expires = unix(until);
         Variant { stored: unix(now), expires, scope, key, answer }.write(&mut entry);
@@ -148,6 +153,11 @@ impl ResolveCache {
                 cache.remove(&source).await;
             }
         }
+    }
+
+    /// The caches that it is kept in.
+    pub fn caches(&self) -> &[Arc<dyn Cache>] {
+        &self.stores.caches
     }
 
     /// See [`Cache::flush`].

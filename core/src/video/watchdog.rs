@@ -3,10 +3,12 @@
 use super::fields::URL;
 use super::fields::resolve::{V2, YTDLP_ARGS};
 use super::gateway::Gateway;
+use super::history::History;
 use super::policy::Policy;
 use super::resolve_cache::ResolveCache;
 use super::rules::Rules;
 use crate::config::Endpoint;
+use crate::context::Context;
 use crate::dispatcher::{Action, Dispatcher, not_a_request};
 use crate::fields::refusal::REASON;
 use crate::hosts::host_of;
@@ -29,12 +31,12 @@ pub fn watchdog_actions(
     rules: Rules,
     routes: Routes,
     layers: Resolver,
-    resolves: ResolveCache,
+    context: &Context,
 ) -> Vec<(&'static str, Arc<dyn Action>)> {
     vec![
-        (action::RESOLVE, Arc::new(Resolve { rules: rules.clone(), routes, layers })),
+        (action::RESOLVE, Arc::new(Resolve { rules: rules.clone(), routes, layers, history: context.shared() })),
         ("og_fallback_notify", Arc::new(OriginalRan)),
-        ("wrapper_og_failed", Arc::new(OriginalFailed { rules, resolves })),
+        ("wrapper_og_failed", Arc::new(OriginalFailed { rules, resolves: context.resolves() })),
     ]
 }
 
@@ -42,6 +44,7 @@ struct Resolve {
     rules: Rules,
     routes: Routes,
     layers: Resolver,
+    history: Arc<History>,
 }
 
 #[async_trait]
@@ -57,12 +60,12 @@ impl Action for Resolve {
         if URL.text(request.message()).is_empty() {
             return Ok(not_a_request(&anyhow!("its `url` is not a string")).into());
         }
-        let received = request.received;
-        let answer = match self.route(&mut request) {
-            Ok(()) => Answer::or_internal_error(self.layers.handle(request).await),
+        let mut answer = match self.route(&mut request) {
+            Ok(()) => Answer::or_internal_error(self.layers.handle(request.clone()).await),
             Err(refusal) => refusal.into(),
         };
-        dispatcher.context().monitor.answered(&answer, received.elapsed());
+        dispatcher.context().monitor.answered(&answer, request.received.elapsed());
+        self.history.record(&request, &mut answer);
         Ok(answer)
     }
 }

@@ -1,6 +1,7 @@
 use crate::formats;
 use crate::memory::{Entry, MemoryCache};
-use meshdog_core::{Cache, CacheSpec, Contents, async_trait, files, lock};
+use meshdog_core::anyhow::Context;
+use meshdog_core::{Cache, CacheSpec, Contents, Result, Store, Usage, async_trait, blocking, files, lock};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::PathBuf;
@@ -13,9 +14,9 @@ use tracing::warn;
 const SAVE_INTERVAL: Duration = Duration::from_secs(2);
 
 /// A [`MemoryCache`] that is read from a file at the start and saved to it in the background.
-pub struct FileCache(Arc<Store>);
+pub struct FileCache(Arc<Saved>);
 
-struct Store {
+struct Saved {
     memory: MemoryCache,
     contents: Contents,
     path: PathBuf,
@@ -29,7 +30,7 @@ struct Store {
 impl FileCache {
     /// Reads the file, which blocks. A file that is missing or damaged gives an empty cache.
     pub fn open(spec: CacheSpec, max_bytes: usize) -> Self {
-        let store = Store {
+        let saved = Saved {
             memory: MemoryCache::new(max_bytes),
             contents: spec.contents,
             path: spec.state_dir.join(formats::file_name(spec.contents)),
@@ -39,16 +40,16 @@ impl FileCache {
             has_saver: false.into(),
             saving: Mutex::default(),
         };
-        match store.read_file().and_then(|file| formats::parse(store.contents, &file)) {
-            Ok(entries) => entries.into_iter().for_each(|entry| store.memory.insert(entry)),
+        match saved.read_file().and_then(|file| formats::parse(saved.contents, &file)) {
+            Ok(entries) => entries.into_iter().for_each(|entry| saved.memory.insert(entry)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) => {
-                warn!("cannot read {} ({error}); starting without it", store.path.display());
+                warn!("cannot read {} ({error}); starting without it", saved.path.display());
                 // What the system refuses to read it will refuse to write, and one warning says both.
-                *lock(&store.saving) = error.raw_os_error().is_some();
+                *lock(&saved.saving) = error.raw_os_error().is_some();
             }
         }
-        Self(store.into())
+        Self(saved.into())
     }
 
     fn changed(&self) {
@@ -59,7 +60,7 @@ impl FileCache {
     }
 }
 
-impl Store {
+impl Saved {
     fn read_file(&self) -> io::Result<Vec<u8>> {
         let mut file = Vec::new();
         File::open(&self.path)?.take(self.max_file_bytes).read_to_end(&mut file)?;
@@ -116,5 +117,29 @@ impl Cache for FileCache {
 
     async fn flush(&self) {
         self.0.clone().save().await;
+    }
+
+    fn store(&self) -> Option<&dyn Store> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Store for FileCache {
+    async fn usage(&self) -> Result<Usage> {
+        Ok(Usage { place: self.0.path.display().to_string(), ..self.0.memory.usage().await? })
+    }
+
+    async fn clear(&self) -> Result<()> {
+        self.0.memory.clear().await?;
+        let saved = self.0.clone();
+        blocking(move || {
+            let _saving = lock(&saved.saving);
+            match std::fs::remove_file(&saved.path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+                removed => removed.with_context(|| format!("cannot remove {}", saved.path.display())),
+            }
+        })
+        .await
     }
 }

@@ -1,5 +1,5 @@
 use lru::LruCache;
-use meshdog_core::{Cache, async_trait, lock};
+use meshdog_core::{Cache, Result, Store, Usage, async_trait, lock};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
@@ -15,6 +15,12 @@ pub struct MemoryCache {
 struct Held {
     entries: LruCache<Arc<str>, Entry>,
     bytes: usize,
+}
+
+impl Default for Held {
+    fn default() -> Self {
+        Self { entries: LruCache::unbounded(), bytes: 0 }
+    }
 }
 
 #[derive(Clone)]
@@ -33,7 +39,7 @@ impl Entry {
 impl MemoryCache {
     /// An empty cache. No one entry may take more than a quarter of it.
     pub fn new(max_bytes: usize) -> Self {
-        Self { max_bytes, held: Mutex::new(Held { entries: LruCache::unbounded(), bytes: 0 }) }
+        Self { max_bytes, held: Mutex::default() }
     }
 
     pub(crate) fn read(&self, key: &str) -> Option<Arc<str>> {
@@ -88,5 +94,23 @@ impl Cache for MemoryCache {
 
     async fn remove(&self, key: &str) {
         self.forget(key);
+    }
+
+    fn store(&self) -> Option<&dyn Store> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Store for MemoryCache {
+    async fn usage(&self) -> Result<Usage> {
+        let entries = self.entries();
+        let bytes = entries.iter().map(|entry| (entry.key.len() + entry.value.len()) as u64).sum();
+        Ok(Usage { entries: entries.len() as u64, bytes: Some(bytes), place: "memory".into() })
+    }
+
+    async fn clear(&self) -> Result<()> {
+        *lock(&self.held) = Held::default();
+        Ok(())
     }
 }

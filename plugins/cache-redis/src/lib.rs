@@ -8,7 +8,7 @@ mod server;
 use anyhow::{Context, Result, anyhow, ensure};
 use backlog::Entry;
 use meshdog_core::config::{Secret, Span, UserPath};
-use meshdog_core::{Cache, Contents, Registry, async_trait, lock};
+use meshdog_core::{Cache, Contents, Registry, Store, Usage, async_trait, lock};
 use redis::{Client, ConnectionAddr, TlsCertificates};
 use serde::{Deserialize, Serialize};
 use server::Server;
@@ -109,6 +109,23 @@ impl Cache for RedisCache {
 
     fn is_shared(&self) -> bool {
         true
+    }
+
+    fn store(&self) -> Option<&dyn Store> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Store for RedisCache {
+    async fn usage(&self) -> Result<Usage> {
+        let entries = self.server.scan(&self.prefix, false).await?;
+        Ok(Usage { entries, bytes: None, place: format!("Redis at {}", self.server.address()) })
+    }
+
+    async fn clear(&self) -> Result<()> {
+        self.server.flush().await;
+        self.server.scan(&self.prefix, true).await.map(drop)
     }
 }
 

@@ -89,6 +89,31 @@ impl Server {
         timeout(PATIENCE, done).await.ok();
     }
 
+    /// Counts the keys that start with `prefix`, and perhaps deletes them, on a connection of its own.
+    pub async fn scan(&self, prefix: &str, deletes: bool) -> Result<u64> {
+        let pattern: String = prefix.chars().flat_map(|it| ['\\', it]).chain(['*']).collect();
+        let scan = async {
+            let mut connection = self.connect().await?;
+            let mut cursor = 0_u64;
+            let mut count = 0;
+            loop {
+                let mut step = cmd("SCAN");
+                step.arg(cursor).arg("MATCH").arg(&pattern).arg("COUNT").arg(BATCH);
+                let names: Vec<Vec<u8>>;
+                (cursor, names) = within(self.patience(), step.query_async(&mut connection)).await?;
+                count += names.len() as u64;
+                if deletes && !names.is_empty() {
+                    within(self.patience(), cmd("DEL").arg(names).exec_async(&mut connection)).await?;
+                }
+                if cursor == 0 {
+                    return Result::<_>::Ok(count);
+                }
+            }
+        };
+        self.load_roots().await;
+        scan.await.with_context(|| format!("Redis at {}", self.address()))
+    }
+
     pub async fn keep(self: Arc<Self>) {
         self.load_roots().await;
         let mut retry = FIRST_RETRY;
@@ -115,11 +140,14 @@ impl Server {
         }
     }
 
+    async fn connect(&self) -> Result<MultiplexedConnection> {
+        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        within(self.patience(), self.client.get_multiplexed_async_connection_with_config(&config)).await
+    }
+
     /// One connection's life.
     async fn serve(&self) -> Result<Infallible> {
-        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let connect = self.client.get_multiplexed_async_connection_with_config(&config);
-        let mut connection = within(self.patience(), connect).await?;
+        let mut connection = self.connect().await?;
         self.probe(&mut connection).await?;
         self.state.send_replace(State::Up(connection.clone()));
         while matches!(*self.state.borrow(), State::Up(_)) {
@@ -189,7 +217,7 @@ impl Server {
         }
     }
 
-    fn address(&self) -> &ConnectionAddr {
+    pub fn address(&self) -> &ConnectionAddr {
         self.client.get_connection_info().addr()
     }
 

@@ -139,6 +139,23 @@ mod with_redis {
         }
     }
 
+    #[tokio::test]
+    #[ignore = "needs redis-server"]
+    async fn clearing_removes_its_own_keys_and_no_others() {
+        use meshdog_core::Store;
+        let redis = Redis::running().await;
+        let neighbour = redis.cache_with(&[("a", "kept")]).await;
+        let cache = cache(Options { prefix: "mesh*:".into(), ..redis.options() });
+        for key in 0..600 {
+            put(&cache, &key.to_string(), "1").await;
+        }
+        cache.flush().await;
+        assert_eq!(cache.usage().await.unwrap().entries, 600);
+        cache.clear().await.unwrap();
+        assert_eq!(redis.run::<u64>("DBSIZE"), 1);
+        assert_eq!(neighbour.get("a").await.as_deref(), Some("kept"));
+    }
+
     /// A cache has no event for its recovery, so it is asked until it shows `expected`.
     async fn eventually(cache: &RedisCache, key: &str, expected: Option<&str>) {
         let ask = async {

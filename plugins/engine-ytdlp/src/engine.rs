@@ -13,7 +13,7 @@ use futures_util::stream::FuturesUnordered;
 use meshdog_core::config::Secret;
 use meshdog_core::protocol::reason;
 use meshdog_core::video::{Delivery, Job, Outcome};
-use meshdog_core::{Engine, Message, Result, async_trait, lock};
+use meshdog_core::{Engine, Message, Result, Store, Usage, async_trait, lock};
 use meshdog_engine_common::{AddressRule, PrivateAddress};
 use meshdog_wrapper::JsonCall;
 use serde_json::{Value, json};
@@ -187,8 +187,27 @@ impl Engine for Ytdlp {
         }
     }
 
+    fn store(&self) -> Option<&dyn Store> {
+        Some(self)
+    }
+
     async fn stop(&self) {
         self.pool.stop().await;
+    }
+}
+
+#[async_trait]
+impl Store for Ytdlp {
+    async fn usage(&self) -> Result<Usage> {
+        let players = self.pool.players();
+        let sizes = players.sizes().await?;
+        let entries = (self.memo.len() + sizes.len()) as u64;
+        Ok(Usage { entries, bytes: Some(sizes.iter().sum()), place: format!("memory, and {}", players.0.display()) })
+    }
+
+    async fn clear(&self) -> Result<()> {
+        self.memo.clear();
+        self.pool.players().clear().await
     }
 }
 

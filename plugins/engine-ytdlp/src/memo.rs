@@ -101,6 +101,15 @@ impl Memo {
         self.drop_where(|key, _| key.video == video);
     }
 
+    pub fn len(&self) -> usize {
+        lock(&self.entries).len()
+    }
+
+    pub fn clear(&self) {
+        lock(&self.entries).clear();
+        lock(&self.failed_links).clear();
+    }
+
     pub fn note_failure(&self, link: Url) {
         lock(&self.failed_links).put(link, ());
     }

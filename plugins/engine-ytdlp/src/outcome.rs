@@ -2,11 +2,14 @@
 
 use crate::reply::{self, Refusal, Stream, Video};
 use jiff::Timestamp;
+use meshdog_core::Message;
 use meshdog_core::protocol::reason;
+use meshdog_core::video::fields::resolved::JSON;
 use meshdog_core::video::{Cookie, Fragment, Job, Media, Outcome, Player, Route, Track, TrackKind, Tracks};
 use meshdog_engine_common::{
     AddressRule, PrivateAddress, expiry_of, file_name, is_bound_elsewhere, uncached, unity_refusal,
 };
+use serde::Deserialize;
 use url::Url;
 
 /// A video, as the answer to one job.
@@ -87,6 +90,7 @@ impl Finding<'_> {
             expires_at: if lasts { expiry } else { Some(uncached(expiry)) },
             available_at: available_at.filter(|&time| time > Timestamp::now()),
             height: main.height,
+            title: self.video.title.clone(),
             ..Media::default()
         }
     }
@@ -117,9 +121,19 @@ impl Refusal {
 
 /// The answer to a call with `-J`. It holds cookies, so no cache may keep it.
 pub fn json(job: &Job, config: &str, text: &str) -> Outcome {
-    let mut media = Media { url: job.url.to_string(), config: Some(config.into()), ..Media::default() };
-    media.expires_at = Some(uncached(None));
-    media.extra.set_str("json", text);
+    #[derive(Deserialize)]
+    struct Titled {
+        title: String,
+    }
+
+    let media = Media {
+        url: job.url.to_string(),
+        config: Some(config.into()),
+        expires_at: Some(uncached(None)),
+        title: serde_json::from_str(text).ok().map(|Titled { title }| title),
+        extra: Message::default().and(JSON, text),
+        ..Media::default()
+    };
     media.into()
 }
 

@@ -55,6 +55,7 @@ pub enum Refusal {
 pub struct Video {
     pub extractor: String,
     pub id: String,
+    pub title: Option<String>,
     /// Whether it comes from a page on an unknown site, where `id` names only the page.
     pub is_generic: bool,
     pub is_live: bool,

@@ -38,6 +38,11 @@ def download(found: Json) -> Json:
     }
 
 
+def title(video: Json) -> str | None:
+    """A page can put half of a surrogate pair in it, which is not Unicode."""
+    return str(video.get("title") or "")[:256].encode(errors="replace").decode() or None
+
+
 def route(ydl: Any, url: str) -> Json:
     proxies = dict(ydl.proxies)
     clean_proxies(proxies, {})

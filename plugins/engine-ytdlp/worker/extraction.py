@@ -88,6 +88,7 @@ class Extraction:
         return {
             "extractor": video["extractor_key"],
             "id": video["id"],
+            "title": describe.title(video),
             "is_live": bool(video.get("is_live")),
             "whole": whole,
             "needed_headers": access.needed_headers,

@@ -9,7 +9,7 @@ use crate::video::Video;
 use crate::video::open::{open, time_until_available};
 use lru::LruCache;
 use meshdog_core::lock;
-use meshdog_core::video::{Job, Player, TrackKind, Tracks};
+use meshdog_core::video::{Job, Player, Stream, TrackKind, Tracks};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
@@ -60,6 +60,10 @@ impl Catalog {
         playback
     }
 
+    pub fn streams(&self) -> Vec<Stream> {
+        lock(&self.open).iter().filter_map(|(_, entry)| entry.playback.stream()).collect()
+    }
+
     pub fn has_failed(&self, ticket: &Ticket) -> bool {
         lock(&self.open).peek(ticket).is_some_and(|entry| entry.playback.has_failed())
     }
@@ -86,6 +90,7 @@ impl Catalog {
 
         let is_readable = async |video: &Video| matches!(timeout_at(opened_by, video.playlist()).await, Ok(Ok(_)));
         let playback = self.playback(&ticket);
+        playback.describe(&tracks.media);
         let video = match playback.video() {
             // Its viewers share the segments of one timeline, for as long as that can be read.
             Some(playing) if ticket.is_live && !playback.has_failed() && is_readable(&playing).await => playing,

@@ -8,8 +8,8 @@ use crate::serve::content::Name;
 use crate::sniff::MediaType;
 use jiff::Timestamp;
 use meshdog_core::anyhow::Context as _;
-use meshdog_core::video::{Gateway, Job, Media, NodeHandle, Tracks};
-use meshdog_core::{Context, Result, Role, async_trait, blocking, tracing};
+use meshdog_core::video::{Gateway, Job, Media, NodeHandle, Stream, Tracks};
+use meshdog_core::{Context, Result, Role, Store, Usage, async_trait, blocking, tracing};
 use std::sync::OnceLock;
 use std::time::Duration;
 use tokio::runtime::Handle;
@@ -113,9 +113,33 @@ impl Gateway for MediaGateway {
         !handler.stopping.is_cancelled() && handler.ticket_of(url).is_some_and(|it| !handler.catalog.has_failed(&it))
     }
 
+    fn streams(&self) -> Vec<Stream> {
+        self.running.get().map(|running| running.handler.catalog.streams()).unwrap_or_default()
+    }
+
+    fn store(&self) -> Option<&dyn Store> {
+        Some(self)
+    }
+
     async fn stop(&self) {
         if let Some(running) = self.running.get() {
             running.stop(if self.context.role == Role::Node { Duration::MAX } else { WATCHDOG_DRAIN }).await;
         }
+    }
+}
+
+#[async_trait]
+impl Store for MediaGateway {
+    async fn usage(&self) -> Result<Usage> {
+        let disk = self.options.disk(&self.context);
+        blocking(move || Ok(disk.usage())).await
+    }
+
+    async fn clear(&self) -> Result<()> {
+        if let Some(running) = self.running.get() {
+            running.handler.catalog.resources.cache.forget();
+        }
+        let disk = self.options.disk(&self.context);
+        blocking(move || disk.clear()).await
     }
 }

@@ -1,5 +1,6 @@
 //! `[plugins.gateway]`.
 
+use crate::cache::disk::Disk;
 use bytesize::ByteSize;
 use meshdog_core::anyhow::{anyhow, ensure};
 use meshdog_core::config::{Secret, Span, UserPath};
@@ -7,7 +8,6 @@ use meshdog_core::{Context, Error, Result, Role};
 use serde::{Deserialize, Serialize};
 use std::net::SocketAddr;
 use std::num::NonZeroU16;
-use std::path::PathBuf;
 use url::Url;
 
 const SHORTEST_SECRET: usize = 16;
@@ -102,9 +102,9 @@ impl Options {
     }
 
     /// On Windows any program can write to `state_dir`, and could have a player open media of its own making.
-    pub(crate) fn cache_folder(&self, context: &Context) -> PathBuf {
+    pub(crate) fn disk(&self, context: &Context) -> Disk {
         let parent = if cfg!(windows) { &context.data_dir } else { &context.state_dir };
-        self.cache_dir.clone().map_or_else(|| parent.join("media"), |folder| folder.0)
+        Disk::new(self.cache_dir.clone().map_or_else(|| parent.join("media"), |folder| folder.0), self.cache_size.0)
     }
 
     /// The options as they apply in `role`. One file may serve both roles, and a watchdog never hosts.

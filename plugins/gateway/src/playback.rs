@@ -2,11 +2,12 @@
 
 use crate::fault::{Fault, Result};
 use crate::resources::Resources;
+use crate::serve::viewers::STREAM_LINGER;
 use crate::ticket::Ticket;
 use crate::video::Video;
 use crate::video::open::open;
 use meshdog_core::hosts::host_of;
-use meshdog_core::video::{Delivery, Job, Outcome};
+use meshdog_core::video::{Delivery, Job, Media, Outcome, Stream};
 use meshdog_core::{lock, tracing};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -25,11 +26,22 @@ pub struct Playback {
     renewing: Arc<tokio::sync::Mutex<()>>,
     /// Why the last renewal did not help, and when. Only a newly opened video clears it.
     setback: Mutex<Option<(Instant, Fault)>>,
+    /// What `meshdog status` shows of it, and when a player last read from it.
+    shown: Mutex<(Stream, Option<Instant>)>,
 }
 
 impl Playback {
     pub fn new(ticket: Ticket, resources: Arc<Resources>) -> Self {
-        Self { ticket, resources, video: Mutex::default(), renewing: Arc::default(), setback: Mutex::default() }
+        let host = host_of(&ticket.source).unwrap_or_default().into();
+        let stream = Stream { host, title: None, height: None, is_live: ticket.is_live, sent_bytes: 0 };
+        Self {
+            shown: Mutex::new((stream, None)),
+            ticket,
+            resources,
+            video: Mutex::default(),
+            renewing: Arc::default(),
+            setback: Mutex::default(),
+        }
     }
 
     pub fn video(&self) -> Option<Arc<Video>> {
@@ -38,6 +50,24 @@ impl Playback {
 
     pub fn has_failed(&self) -> bool {
         lock(&self.setback).is_some()
+    }
+
+    pub fn describe(&self, media: &Media) {
+        let (stream, _) = &mut *lock(&self.shown);
+        stream.title.clone_from(&media.title);
+        stream.height = media.height;
+    }
+
+    pub fn count_sent(&self, bytes: usize) {
+        let (stream, read_at) = &mut *lock(&self.shown);
+        stream.sent_bytes += bytes as u64;
+        *read_at = Some(Instant::now());
+    }
+
+    /// `None` unless a player is reading it.
+    pub fn stream(&self) -> Option<Stream> {
+        let (stream, read_at) = &*lock(&self.shown);
+        read_at.is_some_and(|at| at.elapsed() < STREAM_LINGER).then(|| stream.clone())
     }
 
     /// Plays on from `video`, which has the ticket's fingerprint.
@@ -116,6 +146,10 @@ impl Playback {
             Outcome::Resolved(_) | Outcome::Pass(_) => return Err(Fault::Changed),
         };
         let video = open(&tracks, &self.ticket, &self.resources).await?;
-        if video.fingerprint() == self.ticket.fingerprint { Ok(video) } else { Err(Fault::Changed) }
+        if video.fingerprint() != self.ticket.fingerprint {
+            return Err(Fault::Changed);
+        }
+        self.describe(&tracks.media);
+        Ok(video)
     }
 }

@@ -87,7 +87,7 @@ async fn serve(options: Options, context: Context, node: Node, serving: TaskTrac
         None => Seal::new(&blocking(move || records::secret(&data_dir)).await?),
     };
     let metrics = Metrics::new(&context.monitor);
-    let disk = (options.cache_size.0 > 0).then(|| Disk::new(options.cache_folder(&context), options.cache_size.0));
+    let disk = (options.cache_size.0 > 0).then(|| options.disk(&context));
     let disk = if context.role == Role::Watchdog { disk.map(Disk::sparing_memory) } else { disk };
     let cache = Cache::new(disk, options.limits.downloads.get().into(), metrics.clone());
     let resources = Resources::new(cache, node, metrics.clone(), Handle::current());

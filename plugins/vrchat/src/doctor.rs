@@ -1,18 +1,20 @@
 //! The plugin's part in `meshdog doctor`.
 
 use crate::install::find::{NOT_FOUND, find};
-use crate::install::program::{Program, same_bytes};
+use crate::install::program::Program;
 use crate::install::record::Installs;
 use crate::install::tools::{Game, Tools};
-use crate::install::wrapper::{bundled, name_for, unusual_pipe};
+use crate::install::wrapper::knows_pipe;
 use crate::offer::MissedOffer;
 use meshdog_core::anyhow::{bail, ensure};
 use meshdog_core::doctor::{Finding, Inspection};
-use meshdog_core::{Result, blocking};
-use meshdog_wrapper::Route;
+use meshdog_core::{Result, Role, blocking};
 use meshdog_wrapper::port::Port;
 
 pub async fn check(inspection: Inspection) -> Vec<Finding> {
+    if inspection.context.role == Role::Node {
+        return Vec::new();
+    }
     let findings = blocking(move || check_all(&inspection)).await;
     findings.unwrap_or_else(|error| vec![Finding::failure(Game::VrChat.name(), error)])
 }
@@ -54,7 +56,7 @@ fn check_install(installs: &Installs, tools: &Tools, inspection: &Inspection) ->
         return vec![Finding::failure(game, format!("{tools}: {error:#}"))];
     }
     let mut findings = vec![Finding::ok(game, format!("the wrapper is in {tools}"))];
-    if bundled(name_for(tools)).is_some_and(|bundled| !same_bytes(&bundled, &installs.spare(tools))) {
+    if installs.is_outdated(tools) {
         findings.push(Finding::note(game, "the wrapper is not this version's. Run `meshdog install`"));
     }
     if installs.is_pinned(tools) {
@@ -80,10 +82,7 @@ fn ensure_it_works(installs: &Installs, tools: &Tools, inspection: &Inspection) 
         "the original yt-dlp is missing. Run `meshdog uninstall`, log in to {game}, and run `meshdog install`"
     );
     ensure!(installs.spare(tools).is_file(), "the spare wrapper is missing. Run `meshdog install`");
-    ensure!(
-        Route::noted_pipe(tools.path()).as_deref() == unusual_pipe(&inspection.pipe),
-        "the wrapper was installed for another pipe. Run `meshdog install`"
-    );
+    ensure!(knows_pipe(tools, &inspection.pipe), "the wrapper was installed for another pipe. Run `meshdog install`");
     if cfg!(unix) && inspection.is_running {
         ensure!(
             Port::published_in(tools.path()).is_some_and(|port| port.connect().is_ok()),

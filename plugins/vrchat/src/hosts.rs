@@ -1,5 +1,6 @@
 //! Matches the hosts that VRChat's log names with URLs.
 
+use meshdog_core::hosts::is_loopback;
 use url::{Host, Url};
 
 /// Whether a refusal that names `refused` covers `url`. A name that is no host covers every URL, and any name for
@@ -10,13 +11,5 @@ pub fn covers(refused: &str, url: &str) -> bool {
         Ok(refused) if is_loopback(&refused) => is_loopback(&host),
         Ok(refused) => host == refused || host.to_string().ends_with(&format!(".{refused}")),
         Err(_) => true,
-    }
-}
-
-fn is_loopback(host: &Host) -> bool {
-    match host {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.is_loopback(),
     }
 }

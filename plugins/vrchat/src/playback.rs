@@ -8,6 +8,7 @@ use lru::LruCache;
 use meshdog_core::context::ClientId;
 use meshdog_core::hosts::host_of;
 use meshdog_core::protocol::reason;
+use meshdog_core::video::History;
 use meshdog_core::{Answer, Context, Message, Outbox, Request, Resolver, Result, lock};
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,7 +16,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
-use tracing::{debug, info, warn};
+use tracing::{info, warn};
 
 /// The action that tells a node how a URL played.
 pub const FEEDBACK: &str = "playback_feedback";
@@ -84,13 +85,15 @@ impl Playback {
             return;
         };
         let host = host_of(&served.source).unwrap_or("?");
-        if report.outcome == LoadOutcome::Playing {
-            debug!("{host}: playing");
-        } else {
+        let has_played = report.outcome == LoadOutcome::Playing;
+        let is_news = context.shared::<History>().note_playback(&served.source, has_played);
+        if has_played && is_news {
+            info!("{host}  played{}", report.height.map(|height| format!(" at {height}p")).unwrap_or_default());
+        } else if !has_played {
             lock(&self.memory).failed_sources.put(served.source.clone(), Instant::now());
             context.resolves().evict(&served.source).await;
             let kind = report.outcome.name();
-            warn!("{host}: did not play ({kind}); for a minute the original yt-dlp will be used");
+            warn!("{host}  did not play ({kind}); for a minute the original yt-dlp will be used");
         }
         let mut feedback = Message::new(FEEDBACK)
             .with_str("url", &report.url)

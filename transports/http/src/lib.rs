@@ -21,7 +21,7 @@ pub mod tls;
 
 pub use body::{Body, BoxError};
 pub use connection::Connection;
-pub use limits::{ConnectionLimit, ConnectionPermit, Limits, MAX_HEAD_BYTES, MAX_HEADERS, client_network};
+pub use limits::{ConnectionLimit, ConnectionPermit, Limits, MAX_HEAD_BYTES, MAX_HEADERS};
 pub use routes::{Mount, Routes};
 pub use server::Server;
 pub use service::{Peer, Request, Response, Service, text};

@@ -1,9 +1,11 @@
 //! How much a server's peers may cost it.
 
+use meshdog_core::hosts::network_of;
+use meshdog_core::lock;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::net::{IpAddr, Ipv6Addr};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::net::IpAddr;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 /// The longest head: a request's or a response's first line and headers.
@@ -25,14 +27,6 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self { connections: 4096, head_timeout: Duration::from_secs(10), write_timeout: Duration::from_mins(1) }
-    }
-}
-
-/// What counts as one client: an IPv4 address, or an IPv6 /64.
-pub fn client_network(address: IpAddr) -> IpAddr {
-    match address.to_canonical() {
-        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
-        v4 => v4,
     }
 }
 
@@ -61,8 +55,8 @@ impl ConnectionLimit {
 
     /// A permit for one more connection from `peer`, if there is room.
     pub fn admit(&self, peer: IpAddr) -> Option<ConnectionPermit> {
-        let client = client_network(peer);
-        let mut usage = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let client = network_of(peer);
+        let mut usage = lock(&self.0);
         let held = usage.held.get(&client).copied().unwrap_or(0);
         if held >= usage.free {
             return None;
@@ -75,7 +69,7 @@ impl ConnectionLimit {
 
 impl Drop for ConnectionPermit {
     fn drop(&mut self) {
-        let mut usage = self.limit.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut usage = lock(&self.limit.0);
         usage.free += 1;
         if let Entry::Occupied(mut held) = usage.held.entry(self.client) {
             *held.get_mut() -= 1;

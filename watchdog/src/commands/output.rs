@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind, Write};
 #[derive(clap::Args, Clone, Copy)]
 pub struct Style {
     /// Print JSON
-    #[arg(long)]
+    #[arg(long, global = true)]
     pub json: bool,
 }
 
@@ -40,4 +40,9 @@ pub fn print_table(rows: &[(&str, String)]) -> Result<()> {
 pub fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
     if items.is_empty() { "none".into() } else { items.join(separator) }
+}
+
+/// `number`, followed by the words that suit it.
+pub fn count(number: u64, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
 }

@@ -14,7 +14,7 @@ use meshdog_core::fields::ID;
 use meshdog_core::monitor::Sighting;
 use meshdog_core::monitor::recording::{self, Entry, Event};
 use meshdog_core::protocol::{MAX_MESSAGE_BYTES, action};
-use meshdog_core::{Dialler, Endpoint, Message, Request, Result};
+use meshdog_core::{Dialler, Endpoint, Message, Request, Result, Role};
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -114,7 +114,7 @@ async fn converse(dialler: &Dialler, input: Input, args: &Args) -> Result<()> {
                 sighting.iter().for_each(|sighting| owed.note(sighting));
                 let entry = Entry::of(&sighting, recorder.is_some());
                 recorder.iter_mut().try_for_each(|recorder| recorder.write(&entry))?;
-                print_entry(entry, args.style)?;
+                print_entry(entry, args.style, Role::Watchdog)?;
             }
             () = session.closed() => bail!("the link has closed"),
             line = input.next(), if is_reading => match line {

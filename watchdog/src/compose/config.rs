@@ -1,12 +1,12 @@
 //! The keys of config.toml, and their defaults.
 
 use crate::logs::LogConfig;
-use meshdog_core::config::{List, Name, Secret, Settings, Span, UserPath};
+use meshdog_core::config::{Digest, List, Name, Secret, Settings, Span, UserPath};
 use meshdog_core::registry::{Kind, Plugin};
 use meshdog_core::session::node::Limits;
 use meshdog_core::session::watchdog::Heartbeat;
 use meshdog_core::video::{Policy, Rules};
-use meshdog_core::{Endpoint, Registry, Result};
+use meshdog_core::{Endpoint, Registry, Result, Role};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
@@ -86,6 +86,7 @@ pub struct ProtocolConfig {
 #[serde(default, deny_unknown_fields)]
 pub struct NodeConfig {
     pub listen: List<Endpoint>,
+    pub public_url: Option<Endpoint>,
     pub engines: List<Name>,
     pub gateway: Name,
     pub name: String,
@@ -165,6 +166,31 @@ impl Config {
     pub fn pipe_path(&self) -> PathBuf {
         self.pipe.path.as_ref().map_or_else(|| meshdog_wrapper::paths::pipe(&self.state_dir), |path| path.0.clone())
     }
+
+    /// The pipe on which the process in `role` answers meshdog's own commands.
+    pub(crate) fn pipe_of(&self, role: Role) -> PathBuf {
+        if role == Role::Watchdog {
+            return self.pipe_path();
+        }
+        // Several nodes may share a state folder, but not a port. A service has no runtime folder.
+        let digest = self.node.listen.iter().fold(Digest::default(), |digest, url| digest.with(url.to_string()));
+        match cfg!(windows) {
+            true => format!(r"\\.\pipe\meshdog.node.{:x}", digest.with(self.state_dir.display().to_string()).finish())
+                .into(),
+            false => self.state_dir.join(format!("node-{:08x}.sock", digest.finish() as u32)),
+        }
+    }
+}
+
+impl NodeConfig {
+    /// The URL that members dial, if the config shows it.
+    pub fn member_url(&self) -> Option<&Endpoint> {
+        let is_specific = |endpoint: &&Endpoint| {
+            let url = endpoint.url();
+            url.port() != Some(0) && !matches!(url.host_str(), Some("0.0.0.0" | "[::]"))
+        };
+        self.public_url.as_ref().or_else(|| self.listen.iter().find(is_specific))
+    }
 }
 
 fn endpoint(url: &str) -> List<Endpoint> {
@@ -238,6 +264,7 @@ impl Default for NodeConfig {
     fn default() -> Self {
         Self {
             listen: endpoint("ws://127.0.0.1:7420/mesh"),
+            public_url: None,
             engines: ["direct", "ytdlp"].into(),
             gateway: "gateway".into(),
             name: "meshdog".into(),

@@ -22,9 +22,7 @@ impl Identity {
         if stored.len() == 32 && hex::decode(stored).is_ok() {
             return Ok(Self { client_id: stored.into(), unsaved: None });
         }
-        let mut random = [0; 16];
-        getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("cannot make a client id: {error}"))?;
-        Ok(Self { client_id: hex::encode(random), unsaved: Some(path) })
+        Ok(Self { client_id: random_hex::<16>()?, unsaved: Some(path) })
     }
 
     /// Writes a new id, in the background.
@@ -36,4 +34,11 @@ impl Identity {
             }
         });
     }
+}
+
+/// `BYTES` bytes that nobody can guess, in hex.
+pub fn random_hex<const BYTES: usize>() -> Result<String> {
+    let mut random = [0; BYTES];
+    getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("the system gives no random bytes: {error}"))?;
+    Ok(hex::encode(random))
 }

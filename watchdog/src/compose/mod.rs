@@ -14,6 +14,8 @@ mod upstream;
 mod watchdog;
 
 pub use config::Config;
+pub(crate) use config::NodeConfig;
+pub(crate) use identity::random_hex;
 pub use node::{NodeStack, RunningNode};
 pub use setup::Setup;
 pub use watchdog::{RunningWatchdog, WatchdogStack};

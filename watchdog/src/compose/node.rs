@@ -3,13 +3,16 @@
 use super::companions::{self, Built};
 use super::process::Process;
 use super::setup::Setup;
+use crate::pipe::{Status, actions};
+use crate::stores::Stores;
 use anyhow::Context as _;
 use ipnet::IpNet;
+use meshdog_core::dispatcher::Actions;
 use meshdog_core::session::node::{Access, Node, Parts};
 use meshdog_core::video::{self, Engines};
 use meshdog_core::{Context, Dispatcher, Endpoint, Listener, Result, Role, Transports, lock};
 use std::net::IpAddr;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tracing::warn;
 
@@ -30,7 +33,9 @@ pub struct RunningNode {
     process: Process,
     node: Node,
     /// All that it listens on, which no later config may leave unguarded.
-    listening: Mutex<Vec<Endpoint>>,
+    listening: Arc<Mutex<Vec<Endpoint>>>,
+    /// Serves meshdog's own commands, which no link can reach.
+    pub(crate) commands: Dispatcher,
     drain: Mutex<Duration>,
 }
 
@@ -49,6 +54,10 @@ impl NodeStack {
         let process = Process::new(setup, setup.context(Role::Node), true)?;
         let transports = setup.registry.transports("node.listen", &listen, &process.context)?;
         Ok(Self { stack: Stack::new(setup, &process, &listen)?, process, listen, transports })
+    }
+
+    pub(crate) fn stores(&self) -> Stores {
+        self.process.stores(&self.stack.engines)
     }
 
     /// Opens every listener, and then begins to serve.
@@ -71,10 +80,11 @@ impl NodeStack {
         let node = Node::new(stack.parts.clone(), context.clone(), context.monitor.clone());
         let running = RunningNode {
             endpoints: Vec::new(),
+            commands: Dispatcher::new(Actions::default(), context.clone()),
             context,
             process,
             node,
-            listening: Mutex::default(),
+            listening: Arc::default(),
             drain: stack.drain.into(),
         };
         running.install(stack);
@@ -92,7 +102,8 @@ impl Stack {
         let access = access(setup, listening)?;
         let engines = Engines::build(registry, &config.node.engines, config.node.limits, &context)?;
         let resolver = layers.around(video::engine_service(engines.clone(), process.gateway.clone(), Role::Node));
-        let resolve = video::node_action(config.rules.clone(), resolver, context.monitor.clone());
+        let resolve =
+            video::node_action(config.rules.clone(), resolver, context.monitor.clone(), Some(context.shared()));
         let parts = Parts { access, ..setup.node_parts(setup.protocol(&context)?, resolve, &engines, &context)? };
         Ok(Self { parts, engines, companions: companions::build(setup, &context)?, drain: config.node.drain.0 })
     }
@@ -123,6 +134,10 @@ impl RunningNode {
 
     fn install(&self, stack: Stack) {
         *lock(&self.drain) = stack.drain;
+        let gateway = self.process.gateway.clone();
+        let status = Status { listening: self.listening.clone(), gateway, ..Status::default() };
+        self.commands
+            .replace(Actions { table: actions(status, self.process.stores(&stack.engines)).into(), route: None });
         stack.engines.start();
         self.process.use_engines(stack.engines, stack.parts.access);
         self.process.companions.run(stack.companions, self.dispatcher());

@@ -2,6 +2,7 @@
 
 use super::companions::Companions;
 use super::setup::Setup;
+use crate::stores::{Owner, Stores};
 use meshdog_core::config::{Digest, Files, Name};
 use meshdog_core::registry::Kind;
 use meshdog_core::session::node::Access;
@@ -74,6 +75,13 @@ impl Process {
     /// Has the gateway and the cache go by `engines` from now on.
     pub fn use_engines(&self, engines: Engines, access: Access) {
         self.extractor.replace(engines, access);
+    }
+
+    /// All that `meshdog cache` shows of it, while it has `engines`.
+    pub fn stores(&self, engines: &Engines) -> Stores {
+        let answers = self.resolves.caches().iter().map(|cache| ("answers", Owner::Cache(cache.clone())));
+        let media = self.gateway.iter().map(|gateway| ("media", Owner::Gateway(gateway.clone())));
+        Stores(answers.chain(media).chain(engines.all().map(|(name, engine)| (name, Owner::Engine(engine)))).collect())
     }
 
     pub async fn start_gateway(&self) -> Result<()> {

@@ -5,7 +5,8 @@ use super::identity::Identity;
 use super::process::Process;
 use super::setup::Setup;
 use super::upstream::{self, LinkParts, UrlList};
-use crate::pipe::actions;
+use crate::pipe::{Status, actions};
+use crate::stores::{Owner, Stores};
 use anyhow::Context as _;
 use meshdog_core::config::Span;
 use meshdog_core::context::ClientId;
@@ -86,6 +87,10 @@ impl WatchdogStack {
         self.stack.router.routes()
     }
 
+    pub(crate) fn stores(&self) -> Stores {
+        self.lasting.stores(&self.stack.engines)
+    }
+
     /// Starts the embedded node, the link and the companions.
     pub async fn start(self) -> Result<(RunningWatchdog, Dispatcher)> {
         let router = self.stack.router.clone();
@@ -112,6 +117,12 @@ impl WatchdogStack {
 }
 
 impl Lasting {
+    fn stores(&self, engines: &Engines) -> Stores {
+        let mut stores = self.process.stores(engines);
+        stores.0.push(("welcomes", Owner::Cache(self.links.welcomes.clone())));
+        stores
+    }
+
     fn stack(&self, setup: &Setup, lists: &[UrlList]) -> Result<Stack> {
         setup.check_loaded()?;
         let Setup { config, registry } = setup;
@@ -123,21 +134,21 @@ impl Lasting {
 
         let layers = registry.request_layers("layers.request", &config.layers.request, true, &context)?;
         let resolver = layers.around(video::route_service(router.clone(), config.policy.clone(), gateway.clone()));
-        let mut table =
-            video::watchdog_actions(config.rules.clone(), router.routes().clone(), resolver, context.resolves());
+        let mut table = video::watchdog_actions(config.rules.clone(), router.routes().clone(), resolver, &context);
         table.extend(protocol.actions.iter().map(|(name, action)| (*name, router.entry_for(action.clone()))));
-        table.extend(actions());
 
         // The embedded node has no rules or layers of its own, since the watchdog's stand in front of it.
         let is_embedded = lists.iter().any(|(_, urls)| urls.iter().any(Endpoint::is_embedded));
         let names: &[_] = if is_embedded { &config.node.engines } else { &[] };
         let engines = Engines::build(registry, names, config.node.limits, &context)?;
         let resolver = video::engine_service(engines.clone(), gateway.clone(), Role::Watchdog);
-        let resolve = video::node_action(Rules::default(), resolver, self.node_monitor.clone());
+        let resolve = video::node_action(Rules::default(), resolver, self.node_monitor.clone(), None);
         // It admits this machine only, and never tires of its watchdog's silence.
         let limits = Limits { idle: Span::LONGEST, ..Limits::default() };
         let node = Parts { limits, ..setup.node_parts(protocol, resolve, &engines, &context)? };
 
+        let status = Status { routes: router.routes().clone(), gateway: gateway.clone(), ..Status::default() };
+        table.extend(actions(status, self.stores(&engines)));
         let companions = if self.keeps_running { companions::build(setup, &context)? } else { Vec::new() };
         let actions = Actions { table, route: router.routes().usual().cloned() };
         Ok(Stack { actions, router, node, engines, companions })
@@ -183,13 +194,8 @@ impl RunningWatchdog {
 }
 
 impl Setup {
-    /// Checks that a watchdog can be built from the config.
-    pub fn check_watchdog(&self) -> Result<()> {
-        WatchdogStack::compose(self).map(drop)
-    }
-
     /// Dials `url` as the watchdog would, and says what was agreed.
-    pub async fn reach(&self, url: &Endpoint) -> Result<LinkInfo> {
+    pub(crate) async fn reach(&self, url: &Endpoint) -> Result<LinkInfo> {
         let stack = WatchdogStack::dialling(self, "upstream.urls", std::slice::from_ref(url))?;
         let (running, dialler) = stack.start_undialled().await?;
         let link = dialler.dial(0).await.map(|session| session.info());
@@ -197,14 +203,14 @@ impl Setup {
         link
     }
 
-    /// Runs a plugin's part in `doctor` or `install`. `is_running` says whether a watchdog is.
-    pub async fn run_step(&self, step: &Step, is_running: bool) -> Vec<Finding> {
+    /// Runs a plugin's part in `doctor` or `install`. `is_running` says whether the process in `role` is.
+    pub(crate) async fn run_step(&self, step: &Step, role: Role, is_running: bool) -> Vec<Finding> {
         let lists = upstream::url_lists(self).unwrap_or_default();
-        let is_embedded = lists.iter().any(|(_, urls)| urls.iter().any(Endpoint::is_embedded));
+        let has_node = role == Role::Node || lists.iter().any(|(_, urls)| urls.iter().any(Endpoint::is_embedded));
         let mut plugins = self.registry.plugins().filter(|plugin| plugin.name == step.plugin);
-        let is_in_use = plugins.any(|plugin| self.config.names(plugin) && (is_embedded || !plugin.kind.is_of_node()));
+        let is_in_use = plugins.any(|plugin| self.config.names(plugin) && (has_node || !plugin.kind.is_of_node()));
         let inspection =
-            Inspection { context: self.context(Role::Watchdog), is_in_use, pipe: self.config.pipe_path(), is_running };
+            Inspection { context: self.context(role), is_in_use, pipe: self.config.pipe_of(role), is_running };
         step.run(self.registry.settings(), inspection).await
     }
 }

@@ -8,8 +8,8 @@ mod server;
 mod system;
 mod tap;
 
-pub use actions::{action, actions};
-pub use client::Call;
+pub use actions::{Status, action, actions};
+pub use client::{Call, NotRunning, fetch_report, is_served};
 pub use server::Pipe;
 #[cfg(windows)]
 pub use system::current_user;

@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use meshdog_core::monitor::recording::Entry;
-use meshdog_core::{Action, Answer, Dispatcher, Message, Request, Result, async_trait};
+use meshdog_core::{Action, Answer, Dispatcher, Message, Request, Result, Role, async_trait};
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -37,7 +37,9 @@ impl Action for Tap {
         loop {
             for _ in 0..LINES_PER_BURST {
                 let sighting = sightings.recv().await;
-                outbox.send_when_ready(line_of(Entry::of(&sighting, self.is_recording))?).await;
+                let entry = Entry::of(&sighting, self.is_recording);
+                let entry = if dispatcher.context().role == Role::Node { entry.reversed() } else { entry };
+                outbox.send_when_ready(line_of(entry)?).await;
                 if self.is_recording {
                     queued.truncate(QUEUED_LINES);
                     queued.push_front(sighting);

@@ -5,11 +5,15 @@ use crate::compose::{Config, Setup};
 use crate::logs::Logs;
 use crate::pipe::{Call, action};
 use anyhow::Context;
-use meshdog_core::{Message, Result};
+use meshdog_core::doctor::{Finding, Severity};
+use meshdog_core::{Message, Result, Role};
 use meshdog_vrchat::install::{Game, Installs, NOT_FOUND, Tools, Undone, choose_wrapper, find};
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+/// How often a game that is starting is looked at, until it has fetched its yt-dlp.
+const RETRY: Duration = Duration::from_secs(2);
 
 pub async fn install(
     setup: &Setup,
@@ -20,24 +24,16 @@ pub async fn install(
     let config = &setup.config;
     let installs = Installs::new(&config.data_dir);
     let kept_before = installs.kept().files();
-    let install = |tools: &Tools| {
-        let installed = choose_wrapper(tools, wrapper.as_deref())
-            .and_then(|wrapper| installs.install(tools, &wrapper, Some(&config.pipe_path())));
-        installed.with_context(|| format!("cannot install in {tools}"))?;
-        Result::<_>::Ok(format!("the wrapper is in {tools}"))
-    };
-
     if let Some(tools) = tools_dir.map(Tools::at) {
-        findings.ok(tools.game().name(), install(&tools)?);
+        tools.check_named()?;
+        findings.ok(tools.game().name(), wrap(config, &tools, wrapper.as_deref())?);
     } else {
-        // Steam leaves empty folders behind when a game moves.
-        let mut folders = every_folder(&installs)?;
-        folders.retain(|tools| tools.program().exists() || installs.has_original(tools));
+        let folders = folders_in_use(&installs)?;
         if folders.is_empty() {
             findings.fail(Game::VrChat.name(), NOT_FOUND);
         }
         for tools in &folders {
-            match install(tools) {
+            match wrap(config, tools, wrapper.as_deref()) {
                 Ok(done) => findings.ok(tools.game().name(), done),
                 Err(error) => findings.fail(tools.game().name(), error),
             }
@@ -45,22 +41,76 @@ pub async fn install(
     }
     report_kept(&installs, &kept_before, findings);
     let is_running = tell_watchdog(config).await;
-    let _logs = Logs::quiet(config.log, None)?;
-    for step in setup.registry.installers() {
-        findings.extend(setup.run_step(step, is_running).await);
-    }
+    findings.extend(run_installers(setup, is_running).await?);
     if is_running {
         findings.ok("watchdog", "it is running, and has been told");
     } else {
-        findings.warn("watchdog", "start `meshdog`, and leave it running while you play");
+        findings.warn("watchdog", "leave `meshdog` running while you play");
     }
     Ok(())
+}
+
+/// Installs whatever is lacking for a `game` that is starting, and reports only that. At its first start the game has
+/// no yt-dlp until the user has logged in, so this waits for one.
+pub async fn install_beside(game: &str, setup: &Setup, findings: &Findings) -> Result<()> {
+    let config = &setup.config;
+    let installs = Installs::new(&config.data_dir);
+    let wrap_all = async {
+        let kept_before = installs.kept().files();
+        let mut failures = BTreeSet::new();
+        loop {
+            let mut folders = folders_in_use(&installs)?;
+            folders.retain(|tools| tools.game().name() == game);
+            let mut is_done = !folders.is_empty();
+            for tools in folders.iter().filter(|tools| !installs.is_current(tools, &config.pipe_path())) {
+                let wrapped = wrap(config, tools, None);
+                is_done &= wrapped.is_ok();
+                match wrapped {
+                    Ok(done) => {
+                        findings.ok(game, done);
+                        tell_watchdog(config).await;
+                    }
+                    Err(error) if failures.insert(format!("{error:#}")) => findings.warn(game, error),
+                    Err(_) => {}
+                }
+            }
+            if is_done {
+                report_kept(&installs, &kept_before, findings);
+                return Ok(());
+            }
+            tokio::time::sleep(RETRY).await;
+        }
+    };
+    let run_installers = async {
+        let problems = run_installers(setup, true).await?.into_iter().filter(|it| it.severity != Severity::Ok);
+        problems.for_each(|problem| findings.warn(problem.topic, problem.text));
+        Ok(())
+    };
+    let (wrapped, installed): (Result<()>, Result<()>) = tokio::join!(wrap_all, run_installers);
+    wrapped.and(installed)
+}
+
+fn wrap(config: &Config, tools: &Tools, wrapper: Option<&Path>) -> Result<String> {
+    let installed = choose_wrapper(tools, wrapper)
+        .and_then(|wrapper| Installs::new(&config.data_dir).install(tools, &wrapper, Some(&config.pipe_path())));
+    installed.with_context(|| format!("cannot install in {tools}"))?;
+    Ok(format!("the wrapper is in {tools}"))
+}
+
+async fn run_installers(setup: &Setup, is_running: bool) -> Result<Vec<Finding>> {
+    let _logs = Logs::quiet(setup.config.log, None)?;
+    let mut findings = Vec::new();
+    for step in setup.registry.installers() {
+        findings.extend(setup.run_step(step, Role::Watchdog, is_running).await);
+    }
+    Ok(findings)
 }
 
 pub async fn uninstall(config: &Config, tools_dir: Option<PathBuf>, findings: &mut Findings) -> Result<()> {
     let installs = Installs::new(&config.data_dir);
     let folders = match tools_dir.map(Tools::at) {
         Some(tools) => {
+            tools.check_named()?;
             let is_known = tools.path().is_dir() || every_folder(&installs)?.contains(&tools);
             is_known.then_some(()).with_context(|| format!("there is no folder {tools}"))?;
             [tools].into()
@@ -89,6 +139,13 @@ pub async fn uninstall(config: &Config, tools_dir: Option<PathBuf>, findings: &m
     report_kept(&installs, &kept_before, findings);
     tell_watchdog(config).await;
     Ok(())
+}
+
+/// Steam leaves empty folders behind when a game moves.
+pub fn folders_in_use(installs: &Installs) -> Result<BTreeSet<Tools>> {
+    let mut folders = every_folder(installs)?;
+    folders.retain(|tools| tools.program().exists() || installs.has_original(tools));
+    Ok(folders)
 }
 
 fn every_folder(installs: &Installs) -> Result<BTreeSet<Tools>> {

@@ -3,10 +3,13 @@
 //! Each does one thing at a time, so its file work blocks nothing.
 
 mod doctor;
+pub mod double_click;
 mod findings;
 mod install;
 
 use crate::compose::{Config, Setup};
+use crate::launch::{BESIDE_GAME, game_ended};
+use crate::target::Target;
 use findings::Findings;
 use meshdog_core::Result;
 use std::path::PathBuf;
@@ -22,6 +25,8 @@ pub enum Command {
         /// The wrapper [default: the meshdog-ytdlp beside this program]
         #[arg(long, value_name = "FILE")]
         wrapper: Option<PathBuf>,
+        #[arg(long = BESIDE_GAME, hide = true)]
+        starting_game: Option<String>,
     },
     /// Put each game's own yt-dlp back
     Uninstall {
@@ -30,15 +35,22 @@ pub enum Command {
         tools_dir: Option<PathBuf>,
     },
     /// Check the config, the pipe, each node, yt-dlp and the install, and say how to mend each problem
-    Doctor,
+    Doctor(Target),
 }
 
 impl Command {
     /// `setup` is an error if the config is wrong, which `doctor` reports like any other problem.
-    pub async fn run(self, setup: Result<Setup>) -> Result<ExitCode> {
-        let mut findings = Findings::new(!matches!(self, Self::Doctor));
+    pub async fn run(self, setup: Result<Setup>, source: &str) -> Result<ExitCode> {
+        let mut findings = Findings::new(!matches!(self, Self::Doctor(_)));
         match self {
-            Self::Install { tools_dir, wrapper } => {
+            Self::Install { starting_game: Some(game), .. } => {
+                let setup = setup?;
+                tokio::select! {
+                    installed = install::install_beside(&game, &setup, &findings) => installed?,
+                    () = game_ended() => {}
+                }
+            }
+            Self::Install { tools_dir, wrapper, .. } => {
                 install::install(&setup?, tools_dir, wrapper, &mut findings).await?;
             }
             Self::Uninstall { tools_dir } => {
@@ -49,7 +61,7 @@ impl Command {
                 });
                 install::uninstall(&config, tools_dir, &mut findings).await?;
             }
-            Self::Doctor => doctor::run(setup, &mut findings).await,
+            Self::Doctor(target) => doctor::run(setup, source, target, &mut findings).await,
         }
         Ok(findings.exit_code())
     }

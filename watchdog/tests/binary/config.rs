@@ -179,3 +179,32 @@ async fn check_shows_no_secret_and_changes_nothing() {
     let broken = home.run(&["check"]).await.stderr;
     assert!(broken.contains("line 1") && !broken.contains("sesame"), "{broken}");
 }
+
+#[tokio::test]
+async fn another_programs_config_is_passed_over_and_ours_says_what_it_hides() {
+    let ours = [
+        "node.name = 'here'",
+        "[Upstream]",
+        "[upstream]\nurl = 'x'",
+        "[nodes]\ntokens = 'sesame'",
+        "title = 'x'\n[plugins.ytdlp]",
+        "not TOML",
+    ];
+    let foreign = ["", "baseURL = '/'\n[params]\nname = 'x'", "title = 'x'\n[log]\nlevel = 'info'\n[plugins.cri]"];
+    for (config, is_ours) in ours.map(|it| (it, true)).into_iter().chain(foreign.map(|it| (it, false))) {
+        let home = Home::new(config);
+        home.write(".config/meshdog/config.toml", "node.name = 'own'");
+        let ran = home.run(&["check"]).await;
+        assert_eq!(ran.stderr.contains("hides your own"), is_ours, "{config}: {ran:?}");
+        assert_eq!(ran.stdout.contains(r#"name = "own""#), !is_ours, "{config}: {ran:?}");
+        assert_eq!(ran.stdout.contains("has none of meshdog's keys"), !is_ours, "{config}: {ran:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_running_process_does_not_drop_its_config_for_looking_foreign() {
+    let home = Home::new("node = { listen = 'ws://127.0.0.1:0/mesh', engines = 'direct', tokens = 'sesame' }");
+    let (mut node, _) = home.node().await;
+    home.write("config.toml", "[server]\ntokens = 'sesame'");
+    node.rest_of_line("the config before this change stays in use").await;
+}

@@ -4,23 +4,12 @@ use crate::support::*;
 use futures_util::future::join_all;
 use meshdog_engine_common::testkit::{MP4, Reply, Site};
 use std::cell::Cell;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 const ANY_ADDRESS: &str = "policy.allow_private_addresses = true";
 
 async fn listening(port: u16) {
     until(async || TcpStream::connect(("127.0.0.1", port)).await.ok()).await;
-}
-
-async fn get(address: &str, path: &str) -> String {
-    let (mut stream, mut response) = (TcpStream::connect(address).await.unwrap(), String::new());
-    stream
-        .write_all(format!("GET {path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n").as_bytes())
-        .await
-        .unwrap();
-    stream.read_to_string(&mut response).await.unwrap();
-    response
 }
 
 async fn redis(home: &Home, port: u16) -> Process {
@@ -137,7 +126,7 @@ async fn no_request_fails_while_each_node_and_then_redis_restarts() {
     .await;
     let admin = nodes[1].0.rest_of_line("/metrics on ").await;
     assert!(
-        get(&admin, "/metrics").await.contains("\nmeshdog_cache_hits_total 1\n"),
+        http_get(&admin, "/metrics").await.contains("\nmeshdog_cache_hits_total 1\n"),
         "the first node's result was a hit on the second"
     );
 }
@@ -165,15 +154,15 @@ async fn a_node_reports_its_health_and_drains_on_sigterm() {
         (Site::new(|_, _| Reply::Silence).await, node_home(0, "log.format = 'json'\nplugins.direct.timeout = '2s'"));
     let (mut node, url) = home.node().await;
     let (url, admin) = (url.trim_end_matches("\"}"), node.rest_of_line("/metrics on ").await.replace("\"}", ""));
-    assert!(get(&admin, "/healthz").await.starts_with("HTTP/1.1 200"));
+    assert!(http_get(&admin, "/healthz").await.starts_with("HTTP/1.1 200"));
 
     let player = Home::dialling(url, &format!("{ANY_ADDRESS}\nupstream.tokens = {{ '{url}' = 'sesame' }}"));
     let _watchdog = player.watchdog().await;
-    assert!(get(&admin, "/metrics").await.contains("\nmeshdog_links 1\n"));
+    assert!(http_get(&admin, "/metrics").await.contains("\nmeshdog_links 1\n"));
     let running = call(&player.pipe(), &request("a", &site.url("/slow.mp4"))).await;
     site.stalled(1).await;
     node.signal(rustix::process::Signal::TERM);
-    until(async || get(&admin, "/healthz").await.starts_with("HTTP/1.1 503").then_some(())).await;
+    until(async || http_get(&admin, "/healthz").await.starts_with("HTTP/1.1 503").then_some(())).await;
     assert_eq!(answer(running).await["reason"], "extractor_unsupported", "the node's own answer");
     assert!(soon(node.child.wait()).await.unwrap().success());
     assert!(

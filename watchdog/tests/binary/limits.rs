@@ -178,7 +178,7 @@ async fn a_blocked_console_delays_nothing() {
     }
     home.assert_resolves().await;
     assert!(watchdog.stop().await.success());
-    assert!(home.log().contains("resolved  fresh"), "the file is still written");
+    assert!(home.log().contains("stream from the site"), "the file is still written");
 }
 
 /// A sleeping machine runs nothing, and wakes to find that its peers have given up on it.

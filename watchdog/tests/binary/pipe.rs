@@ -94,11 +94,8 @@ async fn the_console_has_a_line_a_resolve_and_neither_log_has_a_path_or_a_contro
     let (console, log) = (watchdog.console(), home.log());
     let lines: Vec<_> = console.lines().filter(|line| line.contains("video.example")).collect();
     assert_eq!(lines.len(), 3, "{console}");
-    assert!(
-        lines[0].contains("avpro  resolved  fresh")
-            && lines[1].contains("resolved  cached")
-            && lines[1].ends_with(" ms")
-    );
+    assert!(lines[0].contains("avpro  stream from the site") && lines[0].ends_with(" ms"), "{console}");
+    assert!(lines[1].ends_with(" ms (cached)"), "{console}");
     for file_only in ["[mesh][v3] negotiated subprotocol=whyknot-v3 v3=true", "looking at video.example"] {
         assert!(log.contains(file_only) && !console.contains(file_only), "{log}");
     }

@@ -135,3 +135,23 @@ async fn a_video_plays_through_when_the_disk_fills_up() {
     assert!(watchdog.rest_of_line("cannot write to").await.contains("No space left"));
     assert_eq!(watchdog.console().matches("cannot write to").count(), 1);
 }
+
+#[tokio::test]
+async fn a_stream_is_shown_while_it_plays_and_plays_on_when_its_cache_is_cleared() {
+    let site = site().await;
+    let home = Home::new(config().await);
+    let mut watchdog = home.watchdog().await;
+    let playlist = Playlist::read(&resolve(&home, &site.url("master.m3u8")).await).await;
+    assert!(watchdog.rest_of_line("avpro  360p h264").await.contains("from the gateway"));
+    assert_whole("before", &playlist.play().await);
+
+    let report = home.json(&["status", "--json"]).await;
+    assert_eq!([&report["streams"][0]["title"], &report["videos"][0]["title"]], ["master"; 2], "{report}");
+    assert_eq!(report["streams"][0]["sent_bytes"], report["plugins"]["gateway_sent_bytes"]);
+
+    let files = || std::fs::read_dir(home.state("media")).unwrap().count();
+    assert!(files() > 0);
+    assert!(home.run(&["cache", "clear", "media"]).await.succeeded);
+    assert_eq!(files(), 0);
+    assert_whole("after", &playlist.play().await);
+}

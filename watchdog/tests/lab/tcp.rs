@@ -36,5 +36,5 @@ async fn the_limits_on_one_client_apply() {
     let home = Home::dialling(&node.endpoints[0], "");
     let _watchdog = home.watchdog().await;
     let second = home.run(&["probe", &node.endpoints[0].to_string()]).await;
-    assert!(second.stderr.contains("your address has too many connections"), "{second:?}");
+    assert!(second.stderr.contains("this client has too many connections"), "{second:?}");
 }

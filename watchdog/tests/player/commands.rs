@@ -126,7 +126,7 @@ fn uninstall_works_without_the_record_and_with_a_broken_config() {
     let home = Home::new();
     succeeds(&mut home.here("install"));
     assert!(has_wrapper(&home.tools));
-    fs::write(home.folder.path().join("config.toml"), "nonsense = 1").unwrap();
+    fs::write(home.folder.path().join("config.toml"), "log.nonsense = 1").unwrap();
     assert!(succeeds(&mut home.here("uninstall")).contains("nonsense"));
     assert!(is_stock(&home.tools));
 }
@@ -163,6 +163,18 @@ fn killed_at_any_step_the_folder_works_and_the_original_is_not_lost() {
 }
 
 #[test]
+fn naming_a_folder_near_the_right_one_gets_the_right_one_as_advice() {
+    let home = Home::new();
+    for near in ["VRChat/VRChat", "VRChat", ".", "VRChat/VRChat/Tools/yt-dlp.exe"] {
+        for verb in ["install", "uninstall"] {
+            let advice = format!("{}\"", Path::new("VRChat").join("Tools").display());
+            fails_saying(&mut home.meshdog(&[verb, "--tools-dir", near]), &advice);
+        }
+    }
+    assert!(is_stock(&home.tools));
+}
+
+#[test]
 fn doctor_passes_a_sound_setup() {
     let home = Home::new();
     let (_node, upstream) = home.node();
@@ -183,7 +195,7 @@ fn doctor_says_how_to_mend_each_problem() {
         doctor.args(settings.iter().flat_map(|setting| ["--set", setting]));
         doctor
     };
-    assert!(succeeds(&mut doctor(&[])).contains("Start `meshdog`"));
+    assert!(succeeds(&mut doctor(&[])).contains("start one with `meshdog run`"));
     fails_saying(&mut doctor(&["upstream.colour=1"]), "the valid keys are");
     let not_a_node = Site::start().video.replace("http", "ws");
     fails_saying(&mut doctor(&[&format!("upstream.urls={not_a_node}")]), "mend upstream.urls");

@@ -3,6 +3,7 @@
 mod commands;
 #[cfg(unix)]
 mod gateway;
+mod launch;
 mod mock;
 #[cfg(unix)]
 mod mpv;

@@ -37,6 +37,11 @@ extern "C" fn play() {
             exit(wrapper.unwrap().code().unwrap());
         }
         "plays" => print!("{}", echo(&arguments)),
+        "launcher" => drop(Command::new(program).arg("outlive-the-launcher").spawn()),
+        "outlive-the-launcher" => {
+            std::thread::sleep(std::time::Duration::from_secs(1));
+            println!("the game has ended");
+        }
         "hang-in-a-child" => drop(Command::new(program).arg("hang").status()),
         "hang" => {
             println!("started");

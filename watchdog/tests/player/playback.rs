@@ -118,7 +118,7 @@ fn feedback_names_the_url_the_outcome_and_the_height() {
     let home = Home::new();
     let site = Site::start();
     succeeds(&mut home.here("install"));
-    let _watchdog = Server::start(&mut home.meshdog(&["run"]), "keeping the wrapper");
+    let (watchdog, _) = Server::start(&mut home.meshdog(&["run"]), "keeping the wrapper");
     let (tap, _) = Server::start(&mut home.meshdog(&["tap", "--json", "--reveal"]), "Tapping");
     site.plays_through(home.wrapper());
     log(&home.tools, &[&opening(&site.video), "Switched to 1280x720"]);
@@ -127,6 +127,8 @@ fn feedback_names_the_url_the_outcome_and_the_height() {
         assert!(seen.contains(field), "{seen}");
     }
     assert!(["timestamp", "client_id", "correlation_id"].iter().all(|field| seen.contains(field)));
+    watchdog.says("played at 720p");
+    assert!(succeeds(&mut home.meshdog(&["status", "--json"])).contains(r#""has_played":true"#));
 }
 
 #[test]

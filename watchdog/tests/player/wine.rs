@@ -95,3 +95,42 @@ fn wrapper_exe_takes_any_host_only_with_the_games_setting_and_in_a_private_insta
     registry("delete", &[]);
     assert!(is_direct_in("~hidden(usr_3)"));
 }
+
+/// Wine gives a program that is started from a terminal a console of its own, as Explorer does.
+#[tokio::test]
+#[ignore = "needs Wine, the Windows build and tmux"]
+async fn a_double_click_offers_the_install_and_keeps_an_error_on_screen() {
+    let home = Home::new();
+    let original = testkit::original(fs::read(windows_build("meshdog.exe")).unwrap());
+    let runtime_data = home.folder.path().join("Steam/steamapps/common/Resonite/RuntimeData");
+    fs::create_dir_all(&runtime_data).unwrap();
+    write_old(runtime_data.join("yt-dlp.exe"), &original);
+    let name = home.folder.path().file_name().unwrap().display();
+    let config = format!(r"{CONFIG}pipe.path = '\\.\pipe\{name}'");
+    let double_click = async |config: &str| {
+        fs::write(home.folder.path().join("config.toml"), config).unwrap();
+        support::Terminal::open(&wine(&home, &windows_build("meshdog.exe")), 200, 30).await
+    };
+    let steam = [r"HKCU\Software\Valve\Steam", "/v", "SteamPath", "/f"];
+    let registry = |verb, value: &[&str]| succeeds(wine(&home, "reg".as_ref()).arg(verb).args(steam).args(value));
+    registry("add", &["/d", &format!("Z:{}", home.folder.path().join("Steam").display())]);
+
+    let window = double_click("log.console = 'loud'").await;
+    assert!(window.shows("Press Enter to close").await.contains("unknown value `loud`"));
+    window.press("Enter").await;
+    window.closes().await;
+
+    for (answer, outcome) in [("n", "Nothing was installed"), ("y", "the wrapper is in")] {
+        assert!(holds(runtime_data.join("yt-dlp.exe"), &original));
+        let window = double_click(&config).await;
+        window.shows("Install now?").await;
+        window.press(answer).await;
+        window.press("Enter").await;
+        assert!(window.shows("waiting for callers").await.contains(outcome));
+        window.press("C-c").await;
+        window.closes().await;
+    }
+    let screen = double_click(&config).await.shows("waiting for callers").await;
+    registry("delete", &[]);
+    assert!(!screen.contains("Install now?") && holds(runtime_data.join("yt-dlp-og.exe"), original), "{screen}");
+}

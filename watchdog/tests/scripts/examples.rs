@@ -83,9 +83,9 @@ async fn a_prefetched_url_is_answered_from_the_cache() {
     for mut watchdog in watchdogs {
         let answer = watchdog.send(resolve("p", VIDEO, json!({"action": "prefetch"}))).await;
         assert_eq!(answer, json!({"action": "prefetch_result", "accepted": true, "id": "p"}));
-        watchdog.process.rest_of_line("resolved  fresh").await;
+        watchdog.process.rest_of_line("from the site").await;
         assert_eq!(watchdog.resolves(VIDEO).await, playback(VIDEO));
-        watchdog.process.rest_of_line("resolved  cached").await;
+        watchdog.process.rest_of_line("(cached)").await;
     }
 }
 

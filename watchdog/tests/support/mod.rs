@@ -2,6 +2,11 @@
 
 #![allow(dead_code, reason = "each test and benchmark uses a part")]
 
+mod terminal;
+
+#[allow(unused_imports, reason = "each test and benchmark uses a part")]
+pub use terminal::Terminal;
+
 use meshdog::compose::{NodeStack, RunningNode, Setup};
 use meshdog::config::Settings;
 use meshdog::video::{Job, Media, Outcome};
@@ -11,13 +16,14 @@ use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
-use tokio::net::UnixStream;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpStream, UnixStream};
 use tokio::process::{Child, Command};
 use tokio::sync::watch;
 
 pub const MESHDOG: &str = env!("CARGO_BIN_EXE_meshdog");
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const TITLE: &str = "Night Train 夜行\x1b[2J";
+const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Fails a test that would otherwise hang.
 pub async fn soon<T>(future: impl Future<Output = T>) -> T {
@@ -121,6 +127,12 @@ impl Home {
 
     pub async fn run(&self, args: &[&str]) -> Ran {
         finish(&mut self.command(args), "").await
+    }
+
+    /// What a command that succeeds prints.
+    pub async fn json(&self, args: &[&str]) -> Value {
+        let ran = self.run(args).await;
+        serde_json::from_str(&ran.stdout).ok().filter(|_| ran.succeeded).unwrap_or_else(|| panic!("{ran:?}"))
     }
 
     /// A watchdog whose link is up.
@@ -242,11 +254,21 @@ pub async fn answer(stream: UnixStream) -> Value {
     serde_json::from_str(&line).unwrap()
 }
 
+/// The whole response to a GET.
+pub async fn http_get(address: &str, path: &str) -> String {
+    let mut stream = TcpStream::connect(address).await.unwrap();
+    let request = format!("GET {path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n");
+    stream.write_all(request.as_bytes()).await.unwrap();
+    let mut response = String::new();
+    stream.read_to_string(&mut response).await.unwrap();
+    response
+}
+
 pub fn playback(source: &str) -> String {
     source.replace("video.example", "cdn.example")
 }
 
-/// Answers at once with [`playback`], but never for a URL that ends in `hang`.
+/// Answers at once with [`playback`], but never for a URL that ends in `hang`. `?title` adds [`TITLE`].
 #[derive(Clone, Default)]
 pub struct Instant {
     /// Has a receiver for each job that hangs.
@@ -266,7 +288,8 @@ impl Engine for Instant {
         if job.url.as_str().ends_with("hang") {
             self.hanging.subscribe().changed().await.ok();
         }
-        Media { url: playback(job.url.as_str()), ..Media::default() }.into()
+        let title = job.url.query_pairs().find(|(name, _)| name == "title").map(|_| TITLE.into());
+        Media { url: playback(job.url.as_str()), title, ..Media::default() }.into()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Who may connect, and who they are.
 
+use super::tokens::Grant;
 use crate::config::{Endpoint, Secret};
 use crate::transport::Refused;
 use anyhow::{Result, ensure};
@@ -8,18 +9,22 @@ use http::{HeaderMap, StatusCode};
 use ipnet::IpNet;
 use sha2::{Digest, Sha256};
 use std::net::{IpAddr, SocketAddr};
-use subtle::{Choice, ConstantTimeEq};
+use std::sync::Arc;
+use subtle::ConstantTimeEq;
 
 const FORWARDED_FOR: &str = "x-forwarded-for";
 
 /// Who may connect to a node. By default that is anything on this machine but a web page.
 #[derive(Clone, Debug, Default)]
 pub struct Access {
-    /// Digests, so that comparing takes the same time whatever a token's length.
-    tokens: Vec<[u8; 32]>,
+    /// Digests, so that comparing takes the same time whatever a token's length. Each has its member's name.
+    tokens: Vec<([u8; 32], Member)>,
     is_open: bool,
     trusted_proxies: Vec<IpNet>,
 }
+
+/// The name on a token, if it has one.
+pub(super) type Member = Option<Arc<str>>;
 
 /// The digest of the token that a watchdog brought, if it brought one.
 pub(super) struct Token(Option<[u8; 32]>);
@@ -33,10 +38,10 @@ impl Token {
 }
 
 impl Access {
-    /// Each of `tokens` may hold several, one a line, among blank lines and `#` comments.
-    /// An `open` node may listen on a public address without any.
+    /// An open node may listen on a public address without `tokens`. See [`Grant::all_in`] for their form.
     pub fn new(tokens: &[Secret], is_open: bool, trusted_proxies: Vec<IpNet>) -> Result<Self> {
-        let digests: Vec<_> = tokens.iter().flat_map(Secret::lines).map(digest).collect();
+        let digests =
+            Vec::from_iter(Grant::all_in(tokens)?.iter().map(|it| (digest(it.token), it.member.map(Into::into))));
         ensure!(tokens.is_empty() || !digests.is_empty(), "there is no token among the comments");
         ensure!(tokens.is_empty() || !is_open, "a node cannot both need tokens and be open; remove one of the two");
         Ok(Self { tokens: digests, is_open, trusted_proxies })
@@ -51,22 +56,27 @@ impl Access {
         Ok(())
     }
 
-    pub(super) fn admit(&self, offer: &HeaderMap) -> Result<(), Refused> {
+    pub(super) fn admit(&self, offer: &HeaderMap) -> Result<Member, Refused> {
         if offer.contains_key(ORIGIN) {
             return Err(Refused { status: StatusCode::FORBIDDEN, reason: "web pages may not use this node".into() });
         }
         let token = Token::offered(offer);
-        if self.knows(&token) {
-            return Ok(());
-        }
         let reason =
             if token.0.is_some() { "the token is not known here" } else { "it needs a token, in upstream.tokens" };
-        Err(Refused { status: StatusCode::UNAUTHORIZED, reason: reason.into() })
+        self.member_with(&token).ok_or_else(|| Refused { status: StatusCode::UNAUTHORIZED, reason: reason.into() })
     }
 
-    pub(super) fn knows(&self, token: &Token) -> bool {
-        let is_known = |given| self.tokens.iter().fold(Choice::from(0), |found, known| found | known.ct_eq(given));
-        self.tokens.is_empty() || token.0.as_ref().is_some_and(|given| is_known(given).into())
+    /// `None` if `token` does not admit its bearer.
+    pub(super) fn member_with(&self, token: &Token) -> Option<Member> {
+        if self.tokens.is_empty() {
+            return Some(None);
+        }
+        let given = token.0?;
+        self.tokens.iter().find(|(known, _)| known.ct_eq(&given).into()).map(|(_, member)| member.clone())
+    }
+
+    pub(super) fn has_member(&self, name: &str) -> bool {
+        self.tokens.iter().any(|(_, member)| member.as_deref() == Some(name))
     }
 
     pub(super) fn is_proxy(&self, peer: Option<SocketAddr>) -> bool {

@@ -1,6 +1,6 @@
 //! From a new connection to its welcome.
 
-use super::access::Token;
+use super::access::{Member, Token};
 use super::clients::Admission;
 use super::state::{Shared, State};
 use crate::config::Endpoint;
@@ -9,6 +9,7 @@ use crate::fields::welcome::{NEGOTIATED_FORMAT, NODE, WARP_ACTIVE};
 use crate::fields::{PROTOCOL_VERSION, WELCOME_HASH, names};
 use crate::message::Message;
 use crate::protocol::{BASELINE_FORMAT, Role, SUBPROTOCOLS, VERSION, action};
+use crate::request::Client;
 use crate::session::dialect::Dialect;
 use crate::session::wire::{Event, Wire};
 use crate::transport::{Incoming, Refused};
@@ -16,14 +17,23 @@ use crate::upgrade::Upgrade;
 use anyhow::{Context, Result, bail};
 use http::header::SEC_WEBSOCKET_PROTOCOL;
 use http::{HeaderMap, HeaderValue};
+use std::net::IpAddr;
 
 /// A watchdog that has been welcomed.
 pub struct Welcomed {
     pub wire: Wire,
-    pub admission: Admission,
+    pub peer: Peer,
     pub token: Token,
     /// What it sent in place of a hello, as it does if a proxy hid our echo of the subprotocol.
     pub early: Option<Message>,
+}
+
+/// Who is at the other end of a connection.
+pub struct Peer {
+    /// `None` is this machine.
+    pub address: Option<IpAddr>,
+    pub member: Member,
+    pub admission: Admission,
 }
 
 pub async fn greet(
@@ -33,14 +43,14 @@ pub async fn greet(
     endpoint: Endpoint,
 ) -> Result<Welcomed> {
     let (offer, admitted) = admit(node, state, &mut *incoming).await?;
-    let admission = match admitted {
-        Ok(admission) => admission,
+    let peer = match admitted {
+        Ok(peer) => peer,
         Err(refused) => {
             incoming.refuse(refused.clone()).await?;
             bail!(refused);
         }
     };
-    admission.address.inspect(|&address| incoming.set_client(address));
+    peer.address.inspect(|&address| incoming.set_client(address));
     let token = Token::offered(&offer);
     let subprotocol = choose_subprotocol(&offer, &state.parts.dialect);
     let mut upgrade = Upgrade::accept(incoming, endpoint, offer);
@@ -55,12 +65,12 @@ pub async fn greet(
     }
 
     let (version, mut early) = match subprotocol {
-        Some(_) => (VERSION, Some(first_message(&mut wire, &admission).await?)),
+        Some(_) => (VERSION, Some(first_message(state, &mut wire, &peer.admission).await?)),
         None => (2, None),
     };
     let hello = early.take_if(|first| first.action() == action::CLIENT_HELLO).unwrap_or_default();
     send_welcome(state, &mut wire, &hello, version)?;
-    Ok(Welcomed { wire, admission, token, early })
+    Ok(Welcomed { wire, peer, token, early })
 }
 
 /// Reads the offer and decides on it. The connection is counted from before that, so that one address cannot
@@ -69,11 +79,12 @@ async fn admit(
     node: &Shared,
     state: &State,
     incoming: &mut dyn Incoming,
-) -> Result<(HeaderMap, Result<Admission, Refused>)> {
+) -> Result<(HeaderMap, Result<Peer, Refused>)> {
     let access = &state.parts.access;
     let peer = incoming.peer();
     let presumed = access.address(peer, &HeaderMap::new()).filter(|_| !access.is_proxy(peer));
-    let mut counted = state.clients.connect(presumed);
+    let presumed = Client::of(None, presumed);
+    let mut counted = state.clients.connect(presumed.clone());
     let _refusal_permit = match counted {
         Ok(_) => None,
         Err(_) => Some(state.clients.refusal_permit().context("too many connections wait to be refused")?),
@@ -81,18 +92,22 @@ async fn admit(
     let shutdown = &node.dispatcher.context().shutdown;
     let offer = shutdown.run_until_cancelled(incoming.offer()).await.context("the node is stopping")??;
     let address = access.address(peer, &offer);
-    if address != presumed {
+    let allowed = access.admit(&offer);
+    let member = allowed.clone().unwrap_or_default();
+    let client = Client::of(member.as_ref(), address);
+    if client != presumed {
         drop(counted);
-        counted = state.clients.connect(address);
+        counted = state.clients.connect(client);
     }
-    let admitted = access.admit(&offer).and(counted);
-    Ok((offer, admitted))
+    let admitted =
+        allowed.and(counted).inspect_err(|refused| state.clients.warn_of_refusal(member.as_deref(), address, refused));
+    Ok((offer, admitted.map(|admission| Peer { address, member, admission })))
 }
 
-async fn first_message(wire: &mut Wire, admission: &Admission) -> Result<Message> {
+async fn first_message(state: &State, wire: &mut Wire, admission: &Admission) -> Result<Message> {
     loop {
         if let Event::Frame(bytes, message) = wire.next().await? {
-            admission.count_frame(bytes, false)?;
+            state.clients.count_frame(admission, bytes, false)?;
             if let Some(message) = message {
                 return Ok(message);
             }

@@ -2,11 +2,10 @@
 
 use crate::config::Span;
 use serde::{Deserialize, Serialize};
-use std::net::{IpAddr, Ipv6Addr};
 use std::num::NonZeroU32;
 
-/// A node's limits. A client is one IPv4 address or IPv6 /64. A node that serves only its own machine applies no
-/// rate and no `_per_client` limit to it.
+/// A node's limits. A client is one member or, where a token has no name, one IPv4 address or IPv6 /64. A node that
+/// serves only its own machine applies no rate and no `_per_client` limit to it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
@@ -50,13 +49,5 @@ impl Default for Limits {
             handshake: Span::secs(10),
             idle: Span::secs(180),
         }
-    }
-}
-
-/// The address that stands for the client at `address`.
-pub(crate) fn client_of(address: IpAddr) -> IpAddr {
-    match address {
-        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
-        v4 => v4,
     }
 }

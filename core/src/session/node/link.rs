@@ -1,15 +1,17 @@
 //! Serving one welcomed watchdog.
 
+use super::access::Token;
 use super::clients::Limited;
-use super::handshake::Welcomed;
+use super::handshake::{Peer, Welcomed};
 use super::state::{Shared, State};
 use crate::fields::{ID, error, limited};
 use crate::message::{BadField, MAX_FIELD_BYTES, Message};
+use crate::monitor::MemberLink;
 use crate::panics::guard;
 use crate::protocol::{action, reason};
 use crate::request::{Answer, Origin, Request};
-use crate::session::wire::{Event, Sent};
-use anyhow::{Result, bail, ensure};
+use crate::session::wire::{Event, Sent, Wire};
+use anyhow::{Context, Result, ensure};
 use futures_util::future::{AbortHandle, BoxFuture, abortable};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
@@ -23,7 +25,11 @@ const MAX_ID_BYTES: usize = 256;
 struct Link<'a> {
     node: &'a Shared,
     state: Arc<State>,
-    peer: Welcomed,
+    wire: Wire,
+    peer: Peer,
+    token: Token,
+    /// The counts of its member, if its token has a name.
+    member_link: Option<MemberLink>,
     origin: Arc<Origin>,
     /// Each gives its serial and, unless it was cancelled or is a notice, its answer.
     work: FuturesUnordered<BoxFuture<'static, (u64, Option<Result<Answer>>)>>,
@@ -31,20 +37,29 @@ struct Link<'a> {
     next_serial: u64,
 }
 
-pub async fn run(node: &Shared, state: Arc<State>, peer: Welcomed) {
-    let origin = Arc::new(Origin { address: peer.admission.address, outbox: peer.wire.outbox() });
-    let mut link =
-        Link { node, state, peer, origin, work: FuturesUnordered::new(), running: BTreeMap::new(), next_serial: 0 };
-    if let Err(error) = link.serve().await {
+pub async fn run(node: &Shared, state: Arc<State>, Welcomed { wire, peer, token, early }: Welcomed) {
+    let mut link = Link {
+        origin: Arc::new(Origin { address: peer.address, member: peer.member.clone(), outbox: wire.outbox() }),
+        member_link: peer.member.clone().map(|name| node.monitor.members.open_link(name)),
+        work: FuturesUnordered::new(),
+        running: BTreeMap::new(),
+        next_serial: 0,
+        node,
+        state,
+        wire,
+        peer,
+        token,
+    };
+    if let Err(error) = link.serve(early).await {
         link.state.clients.complain(format_args!("a link ended: {error:#}"));
     }
     drop(link.work);
-    Box::pin(link.peer.wire.close()).await;
+    Box::pin(link.wire.close()).await;
 }
 
 impl Link<'_> {
-    async fn serve(&mut self) -> Result<()> {
-        if let Some(early) = self.peer.early.take() {
+    async fn serve(&mut self, early: Option<Message>) -> Result<()> {
+        if let Some(early) = early {
             self.receive(early)?;
         }
         let mut last_heard = Instant::now();
@@ -62,11 +77,11 @@ impl Link<'_> {
                     drain_below = (!self.follow_reload()?).then_some(self.next_serial);
                     state_ended.set(self.state.ended.child_token().cancelled_owned());
                 }
-                event = self.peer.wire.next() => {
+                event = self.wire.next() => {
                     last_heard = Instant::now();
                     if let Event::Frame(bytes, message) = event? {
                         let is_request = message.map_or(Ok(false), |message| self.receive(message))?;
-                        self.peer.admission.count_frame(bytes, is_request)?;
+                        self.state.clients.count_frame(&self.peer.admission, bytes, is_request)?;
                     }
                 }
                 () = &mut idle_timer => {
@@ -75,7 +90,7 @@ impl Link<'_> {
                     idle_timer.as_mut().reset(due);
                 }
             }
-            for id in self.peer.wire.hooks.take_cancelled() {
+            for id in self.wire.hooks.take_cancelled() {
                 let named = self.running.values().filter(|(request, _)| ID.text(request.message()) == id);
                 named.for_each(|(_, abort)| abort.abort());
             }
@@ -86,13 +101,13 @@ impl Link<'_> {
     /// Takes on the node's new state. Returns whether the link can stay as it was agreed.
     fn follow_reload(&mut self) -> Result<bool> {
         let state = self.node.state.get();
-        if !state.parts.access.knows(&self.peer.token) {
-            bail!("its token is no longer known");
-        }
+        let member = state.parts.access.member_with(&self.token).context("its token is no longer known")?;
         let is_stopping = self.node.dispatcher.context().shutdown.is_cancelled();
-        let stays = !is_stopping && state.parts.handshake_digest == self.state.parts.handshake_digest;
+        let is_as_agreed =
+            member == self.peer.member && state.parts.handshake_digest == self.state.parts.handshake_digest;
+        let stays = is_as_agreed && !is_stopping;
         if stays && !Arc::ptr_eq(&state.clients, &self.state.clients) {
-            let Ok(admission) = state.clients.connect(self.origin.address) else { return Ok(false) };
+            let Ok(admission) = state.clients.connect(self.peer.admission.client.clone()) else { return Ok(false) };
             self.peer.admission = admission;
         }
         self.state = state;
@@ -103,7 +118,7 @@ impl Link<'_> {
     fn receive(&mut self, message: Message) -> Result<bool> {
         let Some(entry) = self.node.dispatcher.find(&message) else {
             let action = message.action();
-            self.peer.wire.complain(format_args!("dropped `{action}`, which is unknown or not expected now"));
+            self.wire.complain(format_args!("dropped `{action}`, which is unknown or not expected now"));
             return Ok(false);
         };
         let bad_id = match ID.get(&message) {
@@ -123,7 +138,7 @@ impl Link<'_> {
         let mut request = Request::waiting(message, Request::LONGEST_WAIT);
         request.origin = Some(self.origin.clone());
         request.cost = cost;
-        if self.peer.wire.carries_progress {
+        if self.wire.carries_progress {
             request.progress.listen(self.origin.outbox.clone(), &ID.text(request.message()));
         }
         let serial = self.next_serial;
@@ -142,15 +157,19 @@ impl Link<'_> {
 
     fn finish(&mut self, serial: u64, answer: Option<Result<Answer>>) -> Result<()> {
         let Some((request, _)) = self.running.remove(&serial) else { return Ok(()) };
-        if self.peer.wire.carries_progress {
+        if self.wire.carries_progress {
             request.progress.stop_listening();
         }
         let Some(answer) = answer else { return Ok(()) };
         if let Some(&bad) = answer.as_ref().err().and_then(|error| error.downcast_ref()) {
             return self.turn_away(protocol_error(bad), request.message());
         }
-        self.peer.wire.send_outbox()?;
-        if self.reply(Answer::or_internal_error(answer).message, request.message())? == Sent::TooLarge {
+        self.wire.send_outbox()?;
+        let answer = Answer::or_internal_error(answer);
+        if let Some(link) = &self.member_link {
+            link.count(|counts| if answer.reason().is_some() { &mut counts.refused } else { &mut counts.resolved });
+        }
+        if self.reply(answer.message, request.message())? == Sent::TooLarge {
             self.reply(Message::refusal(reason::INTERNAL_ERROR, "The answer is over 4 MiB."), request.message())?;
         }
         Ok(())
@@ -158,6 +177,7 @@ impl Link<'_> {
 
     fn turn_away(&mut self, control: Message, request: &Message) -> Result<()> {
         self.node.monitor.turned_away();
+        self.member_link.iter().for_each(|link| link.count(|counts| &mut counts.turned_away));
         self.reply(control, request).map(drop)
     }
 
@@ -165,7 +185,7 @@ impl Link<'_> {
         if request.raw(ID.name).is_some_and(|id| id.len() <= MAX_FIELD_BYTES) {
             reply.copy_from(request, ID.name);
         }
-        self.peer.wire.send(reply)
+        self.wire.send(reply)
     }
 }
 

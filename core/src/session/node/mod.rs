@@ -7,8 +7,10 @@ pub(crate) mod limits;
 mod link;
 mod server;
 mod state;
+mod tokens;
 
 pub use access::Access;
 pub use limits::Limits;
 pub use server::Node;
 pub use state::Parts;
+pub use tokens::{Grant, check_member_name};

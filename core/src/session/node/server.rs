@@ -42,6 +42,7 @@ impl Node {
     /// Goes on with `parts`. Requests under way are finished, and a link whose token is gone is closed.
     pub fn reload(&self, parts: Parts) {
         self.dispatcher().replace(parts.actions.clone());
+        self.shared.monitor.members.retain(|name| parts.access.has_member(name));
         let state = State::new(parts, Some(&self.shared.state.get()), &self.dispatcher().context().shutdown);
         self.shared.state.replace(state).ended.cancel();
     }

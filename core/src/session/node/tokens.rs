@@ -26,7 +26,9 @@ impl<'a> Grant<'a> {
         }
         let mut owners = HashMap::new();
         for &Self { member, token } in &grants {
-            if let Some(name) = owners.insert(token, member).filter(|&other| other != member).and_then(|it| it.or(member)) {
+            if let Some(name) =
+                owners.insert(token, member).filter(|&other| other != member).and_then(|it| it.or(member))
+            {
                 bail!("the token of {name} is listed for someone else too; give each member their own");
             }
         }

@@ -13,6 +13,7 @@ use crate::pool::loan::{Loan, Waiter};
 use crate::pool::supervisor::Supervisor;
 use crate::provisioner::Provisioner;
 use crate::solver::Solver;
+use crate::solver::players::Players;
 use meshdog_core::video::Job;
 use meshdog_core::{Result, lock};
 use serde::Serialize;
@@ -62,6 +63,11 @@ impl Pool {
     /// The configs that each worker has, in the order to try.
     pub fn configs(&self) -> &[Invocation] {
         &self.provisioner.launcher.configs
+    }
+
+    /// The player scripts that the solver has prepared.
+    pub fn players(&self) -> Players {
+        Players(self.provisioner.home.join("players"))
     }
 
     /// Begins to warm a worker.
@@ -128,8 +134,7 @@ impl Pool {
 
     fn tasks(&self) -> &Tasks {
         self.tasks.get_or_init(|| {
-            let Provisioner { options, home, .. } = &*self.provisioner;
-            let solver = Solver::start(home.join("players"), options.keep_warm.0, self.stop.clone());
+            let solver = Solver::start(self.players(), self.provisioner.options.keep_warm.0, self.stop.clone());
             let host = std::mem::take(&mut *lock(&self.host));
             let (waiters, requests) = mpsc::channel(self.size());
             let supervisor = Supervisor::new(self.provisioner.clone(), solver.clone(), host);

@@ -3,15 +3,14 @@
 //! It is only ever a short cut. A worker that gets no answer here has yt-dlp solve the challenge in its usual way,
 //! and hands over the script that this prepared. `worker/solver.py` is that side.
 
+pub mod players;
 pub mod runtime;
-mod store;
 
 use crate::greeting::{Greeting, JsRuntime};
+use crate::solver::players::Players;
 use crate::solver::runtime::{Challenges, Prepared, Runtime, SUPPORTED};
-use crate::solver::store::Store;
 use meshdog_core::Result;
 use serde_json::Value;
-use std::path::PathBuf;
 use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout};
@@ -34,10 +33,10 @@ enum Task {
 pub struct Solver(mpsc::Sender<(JsRuntime, Task)>);
 
 impl Solver {
-    /// Scripts are stored in `folder`. A runtime is started when it has work, and ends after `idle_timeout`.
-    pub fn start(folder: PathBuf, idle_timeout: Duration, stop: CancellationToken) -> Self {
+    /// A runtime is started when it has work, and ends after `idle_timeout`.
+    pub fn start(players: Players, idle_timeout: Duration, stop: CancellationToken) -> Self {
         let (tasks, queue) = mpsc::channel(MAX_QUEUED);
-        let state = State { store: Store(folder), runtime: None, hung_at: None };
+        let state = State { players, runtime: None, hung_at: None };
         tokio::spawn(state.run(queue, idle_timeout, stop));
         Self(tasks)
     }
@@ -73,7 +72,7 @@ impl Solver {
 }
 
 struct State {
-    store: Store,
+    players: Players,
     runtime: Option<Runtime>,
     hung_at: Option<Instant>,
 }
@@ -119,7 +118,7 @@ impl State {
         self.runtime.take_if(|it| it.program != *program || !it.is_alive());
         match task {
             Task::WarmUp => {
-                if let Some(player) = self.store.read_newest().await {
+                if let Some(player) = self.players.read_newest().await {
                     self.load(program, &player).await?;
                 }
             }
@@ -128,7 +127,7 @@ impl State {
             }
             Task::Keep(player) => {
                 // This comes first, since a `meshdog resolve` with no watchdog ends before the script has loaded.
-                if let Err(error) = self.store.write(&player).await {
+                if let Err(error) = self.players.write(&player).await {
                     tracing::debug!("a player script could not be stored: {error:#}");
                 }
                 self.load(program, &player).await?;
@@ -143,14 +142,14 @@ impl State {
         {
             return Ok(Some(results));
         }
-        let Some(player) = self.store.read(&challenges.player).await else { return Ok(None) };
+        let Some(player) = self.players.read(&challenges.player).await else { return Ok(None) };
         self.load(program, &player).await?;
         self.runtime(program).await?.solve(challenges).await
     }
 
     async fn load(&mut self, program: &JsRuntime, player: &Prepared) -> Result<()> {
         if !self.runtime(program).await?.load(player).await? {
-            self.store.remove(&player.player).await;
+            self.players.remove(&player.player).await;
         }
         Ok(())
     }

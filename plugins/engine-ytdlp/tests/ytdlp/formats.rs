@@ -38,6 +38,7 @@ async fn every_field_is_filled_in() {
         audio_channels: Some(2),
         bytes_estimate: Some(5_000_000_000),
         height: Some(720),
+        title: Some("scripted".into()),
         ..Media::default()
     };
     assert_eq!(rig.resolve(site.job("/scripted")).await.without_gateway().media(), expected);

@@ -53,6 +53,7 @@ async fn a_page_of_unknown_codec_and_height_resolves_for_both_players() {
         config: Some("default".into()),
         container: Some("mp4".into()),
         protocol: Some("http".into()),
+        title: Some("A (1)".into()),
         ..Media::default()
     };
     for job in [site.job("/signed"), site.unity_job("/signed")] {

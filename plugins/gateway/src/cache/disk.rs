@@ -8,6 +8,8 @@ use super::blob::Blob;
 use super::key::Key;
 use super::page_cache::{self, PageCache};
 use crc32fast::Hasher;
+use meshdog_core::Usage;
+use meshdog_core::anyhow::Context;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
@@ -109,9 +111,17 @@ impl Disk {
         }
     }
 
-    /// How many bytes its entries take.
-    pub fn held(&self) -> u64 {
-        self.entries().iter().map(|entry| entry.size).sum()
+    pub fn clear(&self) -> meshdog_core::Result<()> {
+        self.entries().into_iter().try_for_each(|Entry { path, .. }| match fs::remove_file(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed.with_context(|| format!("cannot remove {}", path.display())),
+        })
+    }
+
+    pub fn usage(&self) -> Usage {
+        let entries = self.entries();
+        let bytes = entries.iter().map(|entry| entry.size).sum();
+        Usage { entries: entries.len() as u64, bytes: Some(bytes), place: self.folder.display().to_string() }
     }
 
     /// Lists the entries and removes abandoned drafts. Any other file is the user's.

@@ -129,6 +129,12 @@ impl Cache {
         lock(&self.open_files).clear();
     }
 
+    /// Forgets what it holds beside the files in its folder.
+    pub fn forget(&self) {
+        self.close_files();
+        *lock(&self.memory) = Memory::new();
+    }
+
     fn join_lookup(self: &Arc<Self>, key: Key, visit: u64, download: Arc<Download>) -> Shared<Lookup> {
         let mut lookups = lock(&self.lookups);
         if let Some(lookup) = lookups.get(&key).and_then(WeakShared::upgrade).filter(|it| it.peek().is_none()) {

@@ -103,7 +103,8 @@ impl Handler {
         range: Option<&str>,
         admission: Admission,
     ) -> Result<Response, Fault> {
-        let (content, media_type) = Content::find(self.catalog.playback(ticket), name).await?;
+        let playback = self.catalog.playback(ticket);
+        let (content, media_type) = Content::find(playback.clone(), name).await?;
         let mut response = with(Response::default(), header::CONTENT_TYPE, media_type.content_type);
         if ticket.is_live {
             response = with(response, header::CACHE_CONTROL, "no-cache");
@@ -131,7 +132,8 @@ impl Handler {
             let mut chunks = content.into_chunks(sent);
             // Once the head is sent, a failure can only cut the connection.
             let first = chunks.try_next().await?;
-            let chunks = stream::iter(first.map(Ok)).chain(chunks).boxed();
+            let chunks = stream::iter(first.map(Ok)).chain(chunks);
+            let chunks = chunks.inspect_ok(move |chunk| playback.count_sent(chunk.len())).boxed();
             let chunks = if is_long { self.until_stopping(chunks) } else { chunks };
             *response.body_mut() = self.body(chunks, ticket.clone(), admission);
         }

@@ -3,8 +3,8 @@
 use crate::metrics::Metrics;
 use crate::options::Limits;
 use http::StatusCode;
+use meshdog_core::hosts::network_of;
 use meshdog_core::lock;
-use meshdog_http::client_network;
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
@@ -61,7 +61,7 @@ impl Viewers {
     }
 
     pub fn admit(&self, address: IpAddr, video: u64) -> Result<Admission, Limited> {
-        let share = self.limits.map(|limits| self.share(limits, client_network(address), video)).transpose();
+        let share = self.limits.map(|limits| self.share(limits, network_of(address), video)).transpose();
         let share = share.inspect_err(|_| _ = self.metrics.limited_requests.inc())?;
         self.metrics.open_responses.inc();
         Ok(Admission { share, metrics: self.metrics.clone() })

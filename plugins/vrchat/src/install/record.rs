@@ -3,7 +3,7 @@
 use super::busy::patiently;
 use super::installation::Installation;
 use super::kept::KeptPrograms;
-use super::program::Program;
+use super::program::{Program, same_bytes};
 use super::staged::{self, Mode, Staged};
 use super::tools::Tools;
 use super::wrapper;
@@ -75,6 +75,13 @@ impl Installs {
         matches!(self.installation(tools, false).original(), Ok(Some(_)))
     }
 
+    /// Whether [`install`](Self::install) has been done in `tools`, with this version's wrapper and for `pipe`.
+    pub fn is_current(&self, tools: &Tools, pipe: &Path) -> bool {
+        self.folders().is_ok_and(|folders| folders.contains(tools))
+            && !self.is_outdated(tools)
+            && wrapper::knows_pipe(tools, pipe)
+    }
+
     /// Backs up the original and puts `wrapper` in its place. `pipe` is the watchdog's.
     pub fn install(&self, tools: &Tools, wrapper: &Path, pipe: Option<&Path>) -> Result<()> {
         ensure!(tools.path().is_dir(), "there is no such folder");
@@ -137,6 +144,11 @@ impl Installs {
     /// The copy of the wrapper that is put back in `tools`.
     pub(crate) fn spare(&self, tools: &Tools) -> PathBuf {
         self.home.join(wrapper::name_for(tools))
+    }
+
+    /// Whether the wrapper beside this program is another than the one that is kept in `tools`.
+    pub(crate) fn is_outdated(&self, tools: &Tools) -> bool {
+        wrapper::bundled(wrapper::name_for(tools)).is_some_and(|bundled| !same_bytes(&bundled, &self.spare(tools)))
     }
 
     /// Whether the backup in an installed folder is a whole yt-dlp.

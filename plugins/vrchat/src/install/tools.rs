@@ -1,6 +1,10 @@
 //! The names in the folder where a game keeps its yt-dlp.
 
 use super::staged::{self, Mode, Staged};
+use super::steam::in_any_case;
+use meshdog_core::Result;
+use meshdog_core::anyhow::bail;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fmt, fs, io};
@@ -21,6 +25,16 @@ impl Game {
             Self::VrChat => "VRChat",
             Self::Resonite => "Resonite",
         }
+    }
+
+    /// The game that `command` starts: the one that Steam says it is launching, or else one whose folder it names.
+    pub fn launched_by(command: &[OsString]) -> Option<Self> {
+        let games = [(Self::VrChat, "438100"), (Self::Resonite, "2519830")].into_iter();
+        let app_id = std::env::var_os("SteamAppId").unwrap_or_default();
+        let is_named =
+            |game: Self| command.iter().flat_map(Path::new).any(|name| name.eq_ignore_ascii_case(game.name()));
+        let by_id = games.clone().find(|&(_, id)| app_id == id);
+        by_id.or_else(|| games.clone().find(|&(game, _)| is_named(game))).map(|(game, _)| game)
     }
 }
 
@@ -57,6 +71,20 @@ impl Tools {
     /// Where the wrapper looks for the original.
     pub fn backup(&self) -> PathBuf {
         self.0.join(if self.is_for_linux() { "yt-dlp-og" } else { "yt-dlp-og.exe" })
+    }
+
+    /// For a path that a user has typed: fails if they must have meant a folder near it, and says which.
+    pub fn check_named(&self) -> Result<()> {
+        const BENEATH: [&str; 4] = ["Tools", "VRChat/Tools", "VRChat/VRChat/Tools", "RuntimeData"];
+        let has_program = |tools: &Self| tools.program().exists() || tools.backup().exists();
+        let beneath = BENEATH.iter().flat_map(|path| in_any_case(&self.0, path)).filter(|path| path.is_dir());
+        let above = self.0.parent().filter(|_| self.0.is_file()).map(PathBuf::from);
+        match beneath.chain(above).next().filter(|_| !has_program(self)) {
+            Some(meant) => {
+                bail!("{self} is not the folder that holds the game's yt-dlp; use --tools-dir \"{}\"", meant.display())
+            }
+            None => Ok(()),
+        }
     }
 
     /// Whether the game runs a Linux program, as Resonite does there.

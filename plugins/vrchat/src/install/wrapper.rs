@@ -4,7 +4,7 @@ use super::program::is_for_windows;
 use super::tools::Tools;
 use meshdog_core::Result;
 use meshdog_core::anyhow::{Context as _, ensure};
-use meshdog_wrapper::{LARGEST_STUB, is_wrapper, paths};
+use meshdog_wrapper::{LARGEST_STUB, Route, is_wrapper, paths};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -27,7 +27,9 @@ pub fn choose_wrapper(tools: &Tools, named: Option<&Path>) -> Result<PathBuf> {
     let name = name_for(tools);
     let named = named.filter(|named| !(tools.is_for_linux() && is_for_windows(named).unwrap_or(false)));
     let chosen = named.map(PathBuf::from).or_else(|| bundled(name)).or_else(|| bundled(FOR_LINUX));
-    chosen.with_context(|| format!("there is no {name} beside this program; put it there, or name it with --wrapper"))
+    chosen.with_context(|| {
+        format!("there is no {name} beside this program; unpack the whole archive, or name one with --wrapper")
+    })
 }
 
 /// The bytes of the wrapper at `path`, if it can stand in for `original`.
@@ -45,4 +47,9 @@ pub fn read(path: &Path, original: &Path) -> Result<Vec<u8>> {
 /// The pipe, if a wrapper must be told of it. A game does not have the environment of the user's shell.
 pub fn unusual_pipe(pipe: &Path) -> Option<&Path> {
     Some(pipe).filter(|&pipe| pipe != paths::pipe(&paths::state_dir()))
+}
+
+/// Whether the wrapper in `tools` would find `pipe`.
+pub fn knows_pipe(tools: &Tools, pipe: &Path) -> bool {
+    Route::noted_pipe(tools.path()).as_deref() == unusual_pipe(pipe)
 }

@@ -1,29 +1,25 @@
-//! `status`: a running watchdog's link and counts.
+//! A report as rows of text.
 
-use super::output::{Style, join, print, print_table};
-use crate::compose::Setup;
-use crate::pipe::{Call, action};
-use anyhow::Context;
-use meshdog_core::Result;
+use crate::commands::output::{count, join};
+use crate::report::Report;
+use meshdog_core::Role;
 use meshdog_core::config::Span;
-use meshdog_core::monitor::Status;
+use meshdog_core::monitor::{MemberCounts, Status};
 use meshdog_core::route::LinkInfo;
-use std::time::Duration;
 
-pub async fn run(setup: &Setup, style: Style) -> Result<()> {
-    let call = Call::expecting_watchdog(&setup.config.pipe_path(), action::STATUS).await?;
-    let answer = call.answer(Duration::from_secs(5)).await?;
-    let status: Status =
-        serde_json::from_str(&answer).context("the program on the pipe is not this version of meshdog")?;
-    if style.json {
-        return print(answer);
-    }
-    let Status { counts, plain_bytes, wire_bytes, .. } = status;
+pub fn rows(report: &Report, role: Role) -> Vec<(&str, String)> {
+    let status = &report.status;
+    let Status { counts, plain_bytes, wire_bytes, .. } = *status;
     let share = |part: u64, whole: u64| format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64);
     let total = counts.resolved + counts.refused;
     let saved = plain_bytes.saturating_sub(wire_bytes);
     let latency = status.latency_p50_ms.zip(status.latency_p99_ms);
-    let mut rows: Vec<(&str, _)> = status.link.as_ref().map_or_else(|| vec![("link", "down".into())], link_rows);
+    let mut rows: Vec<(&str, _)> = match (role, &status.link) {
+        (Role::Node, _) => vec![("listening", join(&report.listening, ", ")), ("links", status.links_open.to_string())],
+        (Role::Watchdog, Some(link)) => link_rows(link),
+        (Role::Watchdog, None) => vec![("link", "down".into())],
+    };
+    rows.extend(report.other_links.iter().map(|link| ("other link", link.url.to_string())));
     rows.extend([
         ("uptime", Span::secs(status.uptime_seconds).into()),
         ("links opened", status.links_opened.to_string()),
@@ -35,8 +31,15 @@ pub async fn run(setup: &Setup, style: Style) -> Result<()> {
         ("latency", latency.map_or("-".into(), |(p50, p99)| format!("{p50:.1} ms median, {p99:.1} ms at p99"))),
         ("bytes saved", format!("{saved} of {plain_bytes} by compression ({})", share(saved, plain_bytes))),
     ]);
+    if role == Role::Node {
+        rows.push(("turned away", counts.turned_away.to_string()));
+    }
+    rows.extend(status.members.iter().map(|(name, MemberCounts { links, resolved, refused, turned_away })| {
+        let links = count(*links, "link", "links");
+        ("member", format!("{name}: {links}, {resolved} resolved, {refused} refused, {turned_away} turned away"))
+    }));
     rows.extend(status.plugins.iter().map(|(name, count)| (name.as_str(), count.to_string())));
-    print_table(&rows)
+    rows
 }
 
 pub fn link_rows(link: &LinkInfo) -> Vec<(&'static str, String)> {

@@ -13,9 +13,9 @@ use tempfile::NamedTempFile;
 const MAX_PLAYERS: usize = 3;
 
 /// A folder with a file for each script, named by its key. Several processes may share it.
-pub struct Store(pub PathBuf);
+pub struct Players(pub PathBuf);
 
-impl Store {
+impl Players {
     pub async fn read(&self, key: &str) -> Option<Prepared> {
         read(self.path(key).ok()?).await
     }
@@ -44,6 +44,17 @@ impl Store {
         if let Ok(path) = self.path(key) {
             let _ = tokio::fs::remove_file(path).await;
         }
+    }
+
+    /// The size of each.
+    pub async fn sizes(&self) -> Result<Vec<u64>> {
+        let folder = self.0.clone();
+        blocking(move || Ok(newest_first(&folder).flat_map(fs::metadata).map(|file| file.len()).collect())).await
+    }
+
+    pub async fn clear(&self) -> Result<()> {
+        let folder = self.0.clone();
+        blocking(move || Ok(newest_first(&folder).try_for_each(fs::remove_file)?)).await
     }
 
     fn path(&self, key: &str) -> Result<PathBuf> {
