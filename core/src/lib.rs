@@ -24,6 +24,7 @@ pub mod layers;
 pub mod lines;
 mod message;
 pub mod monitor;
+pub mod names;
 pub mod panics;
 pub mod protocol;
 pub mod reassembly;
@@ -34,6 +35,7 @@ pub mod router;
 pub mod session;
 mod store;
 mod sync;
+pub mod tcp_socket;
 #[cfg(feature = "testkit")]
 pub mod testkit;
 mod throttle;

@@ -51,7 +51,8 @@ proptest! {
 
     #[test]
     fn any_value_survives_a_row_plain_or_tagged(value in value()) {
-        let (layouts, message) = (Layouts::default(), Message::new("resolve_log").with("message", &value));
+        let layouts = Layouts::default();
+let message = Message::new("resolve_log").with("message", &value);
         let row = layouts.row(&message).unwrap();
         let plain = serde_json::from_str(&serde_json::to_string(&row).unwrap()).unwrap();
         let TaggedRow(tagged) = serde_json::from_str(&serde_json::to_string(&TaggedRow(row)).unwrap()).unwrap();

@@ -67,7 +67,8 @@ fn pass(frame: Frame, from: &mut Link, to: &mut Link) -> Frame {
 }
 
 fn codecs(criterion: &mut Criterion) {
-    let (layouts, mut table) = (Layouts::default(), String::new());
+    let layouts = Layouts::default();
+    let mut table = String::new();
     for kind in KINDS {
         let (messages, mut json_bytes): (Vec<_>, _) = ((0..STREAM).map(|_| sample(kind)).collect(), None);
         for (name, codec) in CODECS {
@@ -76,8 +77,10 @@ fn codecs(criterion: &mut Criterion) {
                 (messages.iter().map(encode).collect(), compressed_link());
             let deflated: Vec<_> = plain.iter().map(|frame| pass(frame.clone(), &mut sender, &mut wire)).collect();
             let mean = |frames: &[Frame]| frames.iter().map(|frame| frame.payload.len()).sum::<usize>() / STREAM;
-            let (bytes, packed) = (mean(&plain), mean(&deflated));
-            let (smaller, saved) = (100 - 100 * bytes / *json_bytes.get_or_insert(bytes), 100 - 100 * packed / bytes);
+            let bytes = mean(&plain);
+            let packed = mean(&deflated);
+            let smaller = 100 - 100 * bytes / *json_bytes.get_or_insert(bytes);
+            let saved = 100 - 100 * packed / bytes;
             table += &format!(
                 "{kind:16} {name:8} {bytes:5} B, {smaller:2}% under json; deflated {packed:4} B, {saved:2}% less\n"
             );
@@ -86,7 +89,8 @@ fn codecs(criterion: &mut Criterion) {
             criterion.bench_function(&format!("{kind}/{name}"), |bencher| bencher.iter(|| decode(&plain[0])));
             criterion.bench_function(&format!("{kind}/{name} and inflate"), |bencher| {
                 bencher.iter_custom(|count| {
-                    let (streams, start) = (count.div_ceil(STREAM as u64), Instant::now());
+                    let streams = count.div_ceil(STREAM as u64);
+                    let start = Instant::now();
                     for (mut receiver, mut wire) in (0..streams).map(|_| compressed_link()) {
                         deflated.iter().for_each(|frame| drop(decode(&pass(frame.clone(), &mut wire, &mut receiver))));
                     }

@@ -35,7 +35,8 @@ fn main() -> Result<()> {
 
     let pipes = if cfg!(windows) { Path::new(r"\\.\pipe\") } else { folder.path() };
     let pipe = pipes.join(format!("meshdog-bench-{}", std::process::id()));
-    let (_watchdog, video) = (start_watchdog(folder.path(), &pipe)?, serve_one_video()?);
+    let _watchdog = start_watchdog(folder.path(), &pipe)?;
+    let video = serve_one_video()?;
     let call = |program: &str, pipe: &Path| {
         let mut command = Command::new(at(program));
         command.args(["--no-cache-dir", "--rm-cache-dir", "-f", SELECTOR, "--get-url", &video]);

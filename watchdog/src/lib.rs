@@ -18,6 +18,8 @@ mod stores;
 mod target;
 #[cfg(feature = "testkit")]
 pub mod testkit;
+#[cfg(windows)]
+mod windows_security;
 
 pub use library::{Refusal, resolve, start_node, start_watchdog};
 pub use meshdog_core::*;

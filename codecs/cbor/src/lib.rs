@@ -68,8 +68,10 @@ mod tests {
         let self_described = b"\xd9\xd9\xf7";
         let chunked_id = b"\x7f\x61a\x61b\xff";
         let tagged_text = b"\xc0\x61m";
-        let (bignum, bytes, simple_values, odd_keys) =
-            (b"\xc2\x49\x01\0\0\0\0\0\0\0\0", b"\x41\xff", b"\xf7\xe0\xf8\x63", b"\xa1\x01\x02");
+        let bignum = b"\xc2\x49\x01\0\0\0\0\0\0\0\0";
+        let bytes = b"\x41\xff";
+        let simple_values = b"\xf7\xe0\xf8\x63";
+        let odd_keys = b"\xa1\x01\x02";
         let parts: [&[u8]; _] = [
             self_described,
             b"\x9f\x6bresolve_log",

@@ -48,12 +48,12 @@ impl Members {
         let links = Family::<_, Gauge>::default();
         let requests = Family::<_, Counter>::default();
         for (name, counts) in &self.counts() {
-            let member = ("member", name.clone());
-            links.get_or_create(&[member.clone()]).set(counts.links.cast_signed());
+            let member = || ("member", name.clone());
+            links.get_or_create(&[member()]).set(counts.links.cast_signed());
             for (outcome, count) in
                 [("resolved", counts.resolved), ("refused", counts.refused), ("turned_away", counts.turned_away)]
             {
-                requests.get_or_create(&[member.clone(), ("outcome", outcome.into())]).inc_by(count);
+                requests.get_or_create(&[member(), ("outcome", outcome.into())]).inc_by(count);
             }
         }
         registry.register("member_links", "Each member's open links", links);

@@ -18,13 +18,15 @@ async fn put(cache: &dyn Cache, key: &str, value: &str) {
 #[tokio::test]
 async fn both_keep_the_cache_contract() {
     let folder = tempfile::tempdir().unwrap();
-    let (memory, file) = (MemoryCache::new(1 << 20), open(folder.path(), Contents::Resolves));
+    let memory = MemoryCache::new(1 << 20);
+    let file = open(folder.path(), Contents::Resolves);
     tokio::join!(check_cache(&memory), check_cache(&file));
 }
 
 #[tokio::test]
 async fn a_full_cache_forgets_the_least_recently_used() {
-    let (cache, value) = (MemoryCache::new(10_000), "x".repeat(1000));
+    let cache = MemoryCache::new(10_000);
+    let value = "x".repeat(1000);
     for key in 0..100 {
         put(&cache, &key.to_string(), &value).await;
         assert!(cache.get("0").await.is_some());

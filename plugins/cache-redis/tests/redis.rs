@@ -46,7 +46,8 @@ impl Log {
 
 #[tokio::test]
 async fn a_server_that_never_answers_costs_one_timeout() {
-    let (_log, silent) = (Log::capture(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let _log = Log::capture();
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let cache = cache(options(&format!("redis://{}", silent.local_addr().unwrap())));
     assert_eq!(cache.get("a").await, None);
     assert!(misses_at_once(&cache));
@@ -56,7 +57,8 @@ async fn a_server_that_never_answers_costs_one_timeout() {
 
 #[tokio::test]
 async fn a_server_that_hangs_up_is_reported_once_and_without_the_password() {
-    let (log, port) = (Log::capture(), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let log = Log::capture();
+    let port = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let cache = cache(options(&format!("redis://:hunter2@{}", port.local_addr().unwrap())));
     put(&cache, "a", "1").await;
     for _ in 0..3 {
@@ -169,14 +171,16 @@ mod with_redis {
     #[tokio::test]
     #[ignore = "needs redis-server"]
     async fn keeps_the_cache_contract() {
-        let (_log, redis) = (Log::capture(), Redis::running().await);
+        let _log = Log::capture();
+        let redis = Redis::running().await;
         check_cache(&cache(redis.options())).await;
     }
 
     #[tokio::test]
     #[ignore = "needs redis-server"]
     async fn caches_with_one_prefix_share_entries_that_expire() {
-        let (_log, redis) = (Log::capture(), Redis::running().await);
+        let _log = Log::capture();
+        let redis = Redis::running().await;
         let odd = "a b\t\0🎬\r\n";
         let first = redis.cache_with(&[("https://secret.example/", odd)]).await;
         let second = cache(redis.options());
@@ -199,7 +203,8 @@ mod with_redis {
     #[tokio::test]
     #[ignore = "needs redis-server"]
     async fn a_restart_is_reported_once_and_brings_back_nothing_stale() {
-        let (log, mut redis) = (Log::capture(), Redis::running().await);
+        let log = Log::capture();
+        let mut redis = Redis::running().await;
         let cache = redis.cache_with(&[("kept", "1"), ("removed", "1"), ("replaced", "1")]).await;
         redis.run::<()>("SAVE");
         redis.kill().await;
@@ -221,7 +226,8 @@ mod with_redis {
     #[tokio::test]
     #[ignore = "needs redis-server"]
     async fn a_slow_server_costs_one_timeout_and_is_used_again() {
-        let (log, redis) = (Log::capture(), Redis::running().await);
+        let log = Log::capture();
+        let redis = Redis::running().await;
         let cache = redis.cache_with(&[("a", "1")]).await;
         redis.run::<()>("CLIENT PAUSE 1500 ALL");
         assert_eq!(cache.get("a").await, None);
@@ -233,7 +239,8 @@ mod with_redis {
     #[tokio::test]
     #[ignore = "needs redis-server"]
     async fn a_full_server_is_still_read_and_keeps_no_replaced_value() {
-        let (log, redis) = (Log::capture(), Redis::running().await);
+        let log = Log::capture();
+        let redis = Redis::running().await;
         let cache = redis.cache_with(&[("kept", "1"), ("replaced", "1")]).await;
         redis.run::<()>("CONFIG SET maxmemory 1");
         for value in ["2", "3"] {
@@ -252,7 +259,8 @@ mod with_redis {
     #[tokio::test]
     #[ignore = "needs redis-server"]
     async fn connects_over_tls_with_a_password_and_only_to_a_trusted_server() {
-        let (log, mut redis) = (Log::capture(), Redis::new());
+        let log = Log::capture();
+        let mut redis = Redis::new();
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
         let ca_file = redis.folder.path().join("cert.pem");
         std::fs::write(&ca_file, identity.cert.pem()).unwrap();
@@ -262,7 +270,8 @@ mod with_redis {
 
         let untrusting = options(&format!("rediss://:p%40ss@127.0.0.1:{}/1", redis.port));
         let trusting = Options { ca_file: Some(UserPath(ca_file)), ..untrusting.clone() };
-        let (writer, untrusting) = (cache(trusting.clone()), cache(untrusting));
+        let writer = cache(trusting.clone());
+        let untrusting = cache(untrusting);
         put(&writer, "a", "1").await;
         eventually(&cache(trusting), "a", Some("1")).await;
         put(&untrusting, "b", "1").await;

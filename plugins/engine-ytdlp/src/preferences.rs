@@ -1,8 +1,8 @@
 //! `[plugins.ytdlp.prefer]`.
 
-use meshdog_core::anyhow::{Error, ensure};
 use meshdog_core::config::{List, Name};
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 use std::num::NonZeroU32;
 
 /// Which of a site's formats to prefer, where a request leaves the choice open.
@@ -24,16 +24,13 @@ impl Default for Preferences {
 }
 
 /// `h264`, `h265`, `vp9` or `av1`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Name")]
+#[derive(Clone, Debug, Serialize)]
 pub struct VideoCodec(Name);
 
-impl TryFrom<Name> for VideoCodec {
-    type Error = Error;
-
-    fn try_from(name: Name) -> Result<Self, Error> {
-        const KNOWN: [&str; 4] = ["h264", "h265", "vp9", "av1"];
-        ensure!(KNOWN.contains(&&*name), "`{name}` is not one of the codecs {}", KNOWN.join(", "));
-        Ok(Self(name))
+impl<'de> Deserialize<'de> for VideoCodec {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        const KNOWN: &[&str] = &["h264", "h265", "vp9", "av1"];
+        let name = Name::deserialize(deserializer)?;
+        if KNOWN.contains(&&*name) { Ok(Self(name)) } else { Err(D::Error::unknown_variant(&name, KNOWN)) }
     }
 }

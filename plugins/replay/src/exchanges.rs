@@ -1,16 +1,18 @@
 //! The requests of a recording, each with what the node sent for it.
 
+use meshdog_core::Message;
 use meshdog_core::fields::{ID, refusal};
 use meshdog_core::monitor::recording::{Entry, Event};
+use meshdog_core::names::Names;
 use meshdog_core::protocol::{action, reason};
 use meshdog_core::video::fields::{URL, resolve};
 use meshdog_core::video::{Job, Media, Outcome, Player};
-use meshdog_core::{Message, lock};
-use std::collections::{BTreeSet, HashMap};
-use std::sync::Mutex;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 use url::Url;
+
+static REASONS: Names = Names::new();
 
 /// What the node sent for one request. Times count from the request.
 pub struct Exchange {
@@ -83,19 +85,10 @@ impl Exchanges {
 fn outcome_of(message: &Message) -> Option<Outcome> {
     let reason = match &*message.action() {
         action::RESOLVED => return Some(Media::read(message).into()),
-        action::FALLBACK_NATIVE => intern(&refusal::REASON.text(message)),
+        action::FALLBACK_NATIVE => REASONS.keep(&refusal::REASON.text(message)).unwrap_or(reason::INTERNAL_ERROR),
         action::PROTOCOL_ERROR => reason::PROTOCOL_ERROR,
         action::RATE_LIMITED => reason::RATE_LIMITED,
         _ => return None,
     };
     Some(Outcome::Refused { reason, message: refusal::PUBLIC_MESSAGE.text(message).into() })
-}
-
-/// An engine's reasons are static text. Each is kept once, however often a recording is loaded.
-fn intern(reason: &str) -> &'static str {
-    static REASONS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    let mut reasons = lock(&REASONS);
-    let kept = reasons.get(reason).copied().unwrap_or_else(|| reason.to_owned().leak());
-    reasons.insert(kept);
-    kept
 }

@@ -1,12 +1,12 @@
 //! The hook `engine`.
 
 use crate::call::Call;
-use crate::names::Names;
 use crate::program::Hook;
 use crate::script::Scripts;
 use crate::values::{returned_message, to_map};
 use anyhow::{Result, ensure};
 use meshdog_core::fields::refusal::{PUBLIC_MESSAGE, REASON};
+use meshdog_core::names::Names;
 use meshdog_core::protocol::action;
 use meshdog_core::video::{Job, Media, Outcome};
 use meshdog_core::{Engine, Role, async_trait};

@@ -10,7 +10,6 @@ mod companion;
 mod engine;
 mod extension;
 mod layer;
-mod names;
 mod options;
 mod program;
 mod script;

@@ -1,9 +1,9 @@
 //! Compiling a file, and finding out what it defines.
 
-use crate::names::Names;
 use crate::options::Limits;
 use crate::values::{ENTRY_BYTES, ITEM_BYTES};
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use meshdog_core::names::Names;
 use meshdog_core::panics::guard;
 use meshdog_core::protocol::{MAX_DEPTH, action};
 use meshdog_core::{Layouts, Message, Role, files};

@@ -4,17 +4,16 @@ use crate::connection::Connection;
 use crate::limits::{ConnectionLimit, Limits};
 use crate::service::Service;
 use crate::tls::{Identity, Renewing};
-use anyhow::{Result, anyhow};
+use anyhow::Result;
+use meshdog_core::tcp_socket;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-/// Room for every watchdog to redial at once after a restart. The system may allow less.
-const BACKLOG: u32 = 16_384;
 /// The pause after a failed accept, which usually means that descriptors have run out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
@@ -33,14 +32,7 @@ impl Server {
             Some(identity) => Some(Arc::new(Renewing::new(identity).await?)),
             None => None,
         };
-        let listener = listen(address).map_err(|error| {
-            let hint = match error.kind() {
-                io::ErrorKind::AddrInUse => "; stop what uses that port, or choose another",
-                io::ErrorKind::AddrNotAvailable => "; give an address of this machine, or 0.0.0.0",
-                _ => "",
-            };
-            anyhow!("cannot listen on {address}: {error}{hint}")
-        })?;
+        let listener = tcp_socket::listen(address)?;
         Ok(Self { address: listener.local_addr()?, listener, certificate, limits })
     }
 
@@ -88,12 +80,4 @@ impl Server {
         drop(self);
         while connections.join_next().await.is_some() {}
     }
-}
-
-fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    // On Unix this lets a server restart at once. On Windows it would let two share the port.
-    socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind(address)?;
-    socket.listen(BACKLOG)
 }

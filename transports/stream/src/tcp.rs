@@ -2,12 +2,9 @@
 
 use crate::transport::{Acceptor, StreamTransport};
 use anyhow::{Context, Result, ensure};
-use meshdog_core::Endpoint;
+use meshdog_core::{Endpoint, tcp_socket};
 use std::net::SocketAddr;
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
-
-/// Room for every watchdog to redial at once after a restart. The system may allow less.
-const BACKLOG: u32 = 16_384;
+use tokio::net::{TcpListener, TcpStream};
 
 /// The transport for `tcp://`, which is not encrypted.
 pub fn tcp() -> StreamTransport {
@@ -21,12 +18,7 @@ async fn connect(endpoint: Endpoint) -> Result<TcpStream> {
 }
 
 async fn bind(endpoint: Endpoint) -> Result<TcpListener> {
-    let address = *addresses(&endpoint).await?.first().context("the host has no address")?;
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    // On Windows this would let two nodes share the port.
-    socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind(address)?;
-    Ok(socket.listen(BACKLOG)?)
+    tcp_socket::listen(*addresses(&endpoint).await?.first().context("the host has no address")?)
 }
 
 async fn addresses(endpoint: &Endpoint) -> Result<Vec<SocketAddr>> {

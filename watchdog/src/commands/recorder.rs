@@ -53,30 +53,17 @@ fn create_for_owner(path: &Path) -> std::io::Result<File> {
     use std::os::windows::ffi::OsStrExt;
     use std::os::windows::io::FromRawHandle;
     use std::ptr::null_mut;
-    use windows_sys::Win32::Foundation::{GENERIC_WRITE, INVALID_HANDLE_VALUE, LocalFree};
-    use windows_sys::Win32::Security::Authorization::{
-        ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1,
-    };
-    use windows_sys::Win32::Security::SECURITY_ATTRIBUTES;
+    use windows_sys::Win32::Foundation::{GENERIC_WRITE, INVALID_HANDLE_VALUE};
     use windows_sys::Win32::Storage::FileSystem::{CREATE_NEW, CreateFileW, FILE_ATTRIBUTE_NORMAL, FILE_SHARE_READ};
 
     let name = Vec::from_iter(path.as_os_str().encode_wide().chain([0]));
-    // Nothing is inherited from the folder, and only this user has any right.
-    let user = crate::pipe::current_user()?;
-    let rights = Vec::from_iter(format!("O:{user}D:P(A;;FA;;;{user})\0").encode_utf16());
-    let mut security = SECURITY_ATTRIBUTES { nLength: size_of::<SECURITY_ATTRIBUTES>() as u32, ..Default::default() };
-    // SAFETY: both strings end in a zero, the descriptor is freed after its last use, and a valid handle is ours.
-    unsafe {
-        let descriptor = &raw mut security.lpSecurityDescriptor;
-        let rights = rights.as_ptr();
-        if ConvertStringSecurityDescriptorToSecurityDescriptorW(rights, SDDL_REVISION_1, descriptor, null_mut()) == 0 {
-            return Err(std::io::Error::last_os_error());
-        }
+    // SAFETY: the name ends in a zero, and a valid handle is ours.
+    crate::windows_security::Rights::of_owner()?.apply(|security| unsafe {
         let name = name.as_ptr();
-        let handle =
-            CreateFileW(name, GENERIC_WRITE, FILE_SHARE_READ, &security, CREATE_NEW, FILE_ATTRIBUTE_NORMAL, null_mut());
-        let error = std::io::Error::last_os_error();
-        LocalFree(security.lpSecurityDescriptor);
-        if handle == INVALID_HANDLE_VALUE { Err(error) } else { Ok(File::from_raw_handle(handle)) }
-    }
+        match CreateFileW(name, GENERIC_WRITE, FILE_SHARE_READ, security, CREATE_NEW, FILE_ATTRIBUTE_NORMAL, null_mut())
+        {
+            INVALID_HANDLE_VALUE => Err(std::io::Error::last_os_error()),
+            handle => Ok(File::from_raw_handle(handle)),
+        }
+    })
 }

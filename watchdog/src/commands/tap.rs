@@ -15,9 +15,9 @@ use serde_json::Value;
 use serde_json::value::to_raw_value;
 use std::path::PathBuf;
 
-/// A field whose name holds one of these is taken for a secret.
-const SECRET_WORDS: [&str; 10] =
-    ["auth", "client_id", "cookie", "credential", "key", "password", "secret", "sig", "title", "token"];
+/// A field whose name holds one of these is taken for a secret. yt-dlp's JSON holds cookies.
+const SECRET_WORDS: [&str; 11] =
+    ["auth", "client_id", "cookie", "credential", "json", "key", "password", "secret", "sig", "title", "token"];
 /// Any other field of a hello comes from config or an extension, and may be a secret under any name.
 const OPEN_HELLO_FIELDS: [&str; 4] = ["action", "welcome_hash", "accept_formats", "features"];
 

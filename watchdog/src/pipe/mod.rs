@@ -11,5 +11,3 @@ mod tap;
 pub use actions::{Status, action, actions};
 pub use client::{Call, NotRunning, fetch_report, is_served};
 pub use server::Pipe;
-#[cfg(windows)]
-pub use system::current_user;

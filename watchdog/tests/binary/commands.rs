@@ -22,10 +22,8 @@ async fn plugins_lists_each_with_its_options_and_use() {
 
 #[tokio::test]
 async fn probe_shows_the_handshake_and_each_frame_with_no_network() {
-    let (home, input) = (
-        Home::new("node.engines = 'direct'"),
-        "\u{feff}{\"action\":\"ping\"}\r\n\n".to_owned() + &request("1", "https://video.example/page"),
-    );
+    let home = Home::new("node.engines = 'direct'");
+    let input = "\u{feff}{\"action\":\"ping\"}\r\n\n".to_owned() + &request("1", "https://video.example/page");
     for is_cached in [false, true] {
         let lines = json_lines(&finish(&mut home.command(&["probe", "--json"]), &input).await.stdout);
         assert_eq!(
@@ -49,7 +47,7 @@ async fn tap_hides_paths_and_secrets_unless_asked() {
     for (args, is_revealed) in [(&["tap"][..], false), (&["tap", "--json"], false), (&["tap", "--reveal"], true)] {
         let mut tap = Process::start(&mut home.command(args));
         tap.rest_of_line("Tapping").await;
-        let line = json!({"action": "resolve", "id": "a", "url": "https://video.example/my sesame", "x": {"api_key": "sesame"}, "new": args});
+        let line = json!({"action": "resolve", "id": "a", "url": "https://video.example/my sesame", "x": {"api_key": "sesame"}, "json": "sesame", "new": args});
         answer(call(&home.pipe(), &format!("{line}\n")).await).await;
         tap.rest_of_line("cdn.example").await;
         assert_eq!(tap.console().contains("sesame"), is_revealed, "{}", tap.console());

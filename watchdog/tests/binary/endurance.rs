@@ -22,7 +22,9 @@ async fn a_kill_during_a_write_leaves_the_old_file_or_the_new() {
     let read = |file| std::fs::read_to_string(home.state(file)).unwrap();
     let entries =
         || serde_json::from_str::<Value>(&read("meshdog_resolves.json")).unwrap()["entries"].as_array().unwrap().len();
-    let (full, client_id, unfinished) = (entries(), read("client_id.txt"), home.state("meshdog_resolves.json.new"));
+    let full = entries();
+    let client_id = read("client_id.txt");
+    let unfinished = home.state("meshdog_resolves.json.new");
     let mut mid_write = 0;
     while mid_write < size("CRASHES", 10) {
         std::fs::remove_file(&unfinished).ok();
@@ -67,13 +69,15 @@ async fn no_resolve_is_lost_or_crossed_while_the_link_is_cut_every_second() {
         answer(call(&home.pipe(), "{\"action\":\"meshdog_status\"}\n").await).await["links_opened"].as_u64().unwrap()
     };
 
-    let (sent, mut samples) = (Cell::new(0), Vec::new());
+    let sent = Cell::new(0);
+    let mut samples = Vec::new();
     while samples.len() < PHASES || links().await < 3 {
         let goal = sent.get() + size("SOAK_RESOLVES", 20_000) / PHASES;
         let caller = async |_| {
             while sent.get() < goal {
                 let serial = sent.replace(sent.get() + 1);
-                let (id, url) = (serial.to_string(), format!("https://video.example/{serial}/{:x>300}", ""));
+                let id = serial.to_string();
+                let url = format!("https://video.example/{serial}/{:x>300}", "");
                 let answer = answer(call(&home.pipe(), &request(&id, &url)).await).await;
                 assert!(answer["id"] == id && answer["url"] == playback(&url), "{answer}");
             }
@@ -86,6 +90,7 @@ async fn no_resolve_is_lost_or_crossed_while_the_link_is_cut_every_second() {
         sent.get(),
         links().await
     );
-    let (warm, last) = (samples[2], samples[samples.len() - 1]);
+    let warm = samples[2];
+    let last = samples[samples.len() - 1];
     assert!(last.0 < warm.0 + 4096 && last.1 < warm.1 + 40, "memory and descriptors stay flat: {samples:?}");
 }

@@ -75,7 +75,10 @@ async fn clips() -> Site {
 #[tokio::test]
 #[ignore = "needs nginx and redis-server"]
 async fn no_request_fails_while_each_node_and_then_redis_restarts() {
-    let (operator, site, redis_port, ports) = (Home::new(""), clips().await, free_port(), [free_port(), free_port()]);
+    let operator = Home::new("");
+    let site = clips().await;
+    let redis_port = free_port();
+    let ports = [free_port(), free_port()];
     let mut store = redis(&operator, redis_port).await;
     let shared =
         format!("cache.node = 'redis'\nplugins.redis = {{ url = 'redis://127.0.0.1:{redis_port}', timeout = '2s' }}");
@@ -85,7 +88,8 @@ async fn no_request_fails_while_each_node_and_then_redis_restarts() {
     let players = [player(), player(), player()];
     let _watchdogs = join_all(players.iter().map(Home::watchdog)).await;
 
-    let (served, is_over) = (Cell::new(0), Cell::new(false));
+    let served = Cell::new(0);
+    let is_over = Cell::new(false);
     let play = async |home: &Home| {
         while !is_over.get() {
             let url = site.url(&format!("/{}.mp4", fastrand::u64(..)));
@@ -134,7 +138,9 @@ async fn no_request_fails_while_each_node_and_then_redis_restarts() {
 #[tokio::test]
 #[ignore = "needs nginx"]
 async fn a_proxy_that_strips_the_subprotocol_leaves_a_working_v2_link() {
-    let (operator, site, port) = (Home::new(""), clips().await, free_port());
+    let operator = Home::new("");
+    let site = clips().await;
+    let port = free_port();
     let home = node_home(port, "");
     let _node = home.node().await;
     let (_nginx, player) = nginx(&operator, &[port], r#"proxy_set_header Sec-WebSocket-Protocol "";"#).await;
@@ -150,10 +156,11 @@ async fn a_proxy_that_strips_the_subprotocol_leaves_a_working_v2_link() {
 
 #[tokio::test]
 async fn a_node_reports_its_health_and_drains_on_sigterm() {
-    let (site, home) =
-        (Site::new(|_, _| Reply::Silence).await, node_home(0, "log.format = 'json'\nplugins.direct.timeout = '2s'"));
+    let site = Site::new(|_, _| Reply::Silence).await;
+    let home = node_home(0, "log.format = 'json'\nplugins.direct.timeout = '2s'");
     let (mut node, url) = home.node().await;
-    let (url, admin) = (url.trim_end_matches("\"}"), node.rest_of_line("/metrics on ").await.replace("\"}", ""));
+    let url = url.trim_end_matches("\"}");
+    let admin = node.rest_of_line("/metrics on ").await.replace("\"}", "");
     assert!(http_get(&admin, "/healthz").await.starts_with("HTTP/1.1 200"));
 
     let player = Home::dialling(url, &format!("{ANY_ADDRESS}\nupstream.tokens = {{ '{url}' = 'sesame' }}"));

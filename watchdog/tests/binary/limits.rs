@@ -47,7 +47,9 @@ async fn a_line_past_a_limit_is_refused_with_the_cause() {
 async fn slow_callers_with_long_lines_share_a_bounded_memory() {
     let (node, _) = instant_node().await;
     let home = Home::dialling(&node.endpoints[0], "");
-    let (_watchdog, unfinished, mut slow) = (capped(&home, ":").await, "x".repeat(3 << 20), Vec::new());
+    let _watchdog = capped(&home, ":").await;
+    let unfinished = "x".repeat(3 << 20);
+    let mut slow = Vec::new();
     for _ in 0..200 {
         slow.push(call(&home.pipe(), &unfinished).await);
     }
@@ -60,7 +62,8 @@ async fn idle_callers_give_way_even_when_descriptors_run_out() {
     for (prelude, callers) in [(":", 3000), ("ulimit -n 64", 300)] {
         let (node, _) = instant_node().await;
         let home = Home::dialling(&node.endpoints[0], "");
-        let (_watchdog, mut idle) = (capped(&home, prelude).await, Vec::new());
+        let _watchdog = capped(&home, prelude).await;
+        let mut idle = Vec::new();
         for _ in 0..callers {
             idle.push(call(&home.pipe(), "{").await);
         }

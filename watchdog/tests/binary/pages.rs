@@ -33,7 +33,8 @@ async fn config() -> String {
 }
 
 async fn resolves_both_pages(home: &Home) {
-    let (site, _watchdog) = (site().await, home.watchdog().await);
+    let site = site().await;
+    let _watchdog = home.watchdog().await;
     let page = home.ask(&site.url("/page")).await;
     assert_eq!(
         [&page["url"], &page["engine"], &page["container"]],
@@ -72,14 +73,16 @@ async fn pages_resolve_through_the_embedded_node() {
 
 #[tokio::test]
 async fn resolve_needs_no_running_watchdog() {
-    let (home, site) = (Home::new(config().await), site().await);
+    let home = Home::new(config().await);
+    let site = site().await;
     let ran = home.run(&["resolve", &site.url("/page")]).await;
     assert_eq!((ran.succeeded, ran.stdout, ran.stderr), (true, site.url("/clip.mp4") + "\n", String::new()));
 }
 
 #[tokio::test]
 async fn media_resolves_over_wss_and_unix_without_any_ytdlp() {
-    let (site, node_home) = (site().await, Home::new(""));
+    let site = site().await;
+    let node_home = Home::new("");
     write_certificate(&node_home);
     let shared = format!(
         "policy.allow_private_addresses = true\nplugins.websocket.ca_file = {:?}\n",

@@ -30,7 +30,8 @@ async fn the_pipe_is_private_taken_once_and_recovered_after_a_kill() {
 async fn a_line_may_have_a_bom_come_in_pieces_or_end_with_the_stream() {
     let (node, _) = instant_node().await;
     let home = Home::dialling(&node.endpoints[0], "");
-    let (_watchdog, line) = (home.watchdog().await, request("a", "https://video.example/"));
+    let _watchdog = home.watchdog().await;
+    let line = request("a", "https://video.example/");
     let (start, end) = line.trim_end().split_at(9);
     for ending in ["\r\n", ""] {
         let mut stream = call(&home.pipe(), &format!("\u{feff}{start}")).await;
@@ -91,7 +92,8 @@ async fn the_console_has_a_line_a_resolve_and_neither_log_has_a_path_or_a_contro
         .await;
     watchdog.stop().await;
 
-    let (console, log) = (watchdog.console(), home.log());
+    let console = watchdog.console();
+    let log = home.log();
     let lines: Vec<_> = console.lines().filter(|line| line.contains("video.example")).collect();
     assert_eq!(lines.len(), 3, "{console}");
     assert!(lines[0].contains("avpro  stream from the site") && lines[0].ends_with(" ms"), "{console}");

@@ -50,15 +50,16 @@ async fn the_screen_follows_a_watchdog_that_comes_and_goes_at_any_size() {
     terminal.shows("no watchdog is running").await;
     let mut watchdog = home.watchdog().await;
     home.ask(VIDEO).await;
-    let wide = terminal.shows(r"Night Train 夜行\u{1b}[2J").await;
+    terminal.shows(r"Night Train 夜行\u{1b}[2J").await;
     for expected in ["v3 in msgpack", "video.example", "stream from the site", "served", "Latency, peak", "Resolves"] {
-        assert!(wide.contains(expected), "{expected} is not in\n{wide}");
+        terminal.shows(expected).await;
     }
     for (columns, rows) in [(1, 1), (9, 3), (40, 17)] {
         terminal.resize(columns, rows).await;
     }
     home.ask("ftp://video.example/").await;
-    let narrow = terminal.shows("1 refused").await;
+    terminal.shows("1 refused").await;
+    let narrow = terminal.shows("Latency").await;
     assert!(narrow.contains("Night Train") && narrow.contains("Outcome") && !narrow.contains("Answer "), "{narrow}");
 
     watchdog.stop().await;

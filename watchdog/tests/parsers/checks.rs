@@ -54,8 +54,8 @@ fn frames(input: &[u8]) {
 fn deflate(input: &[u8]) {
     let mut parts = input.splitn(2, |&byte| byte == b'\n');
     let Ok(header) = HeaderValue::from_bytes(parts.next().unwrap_or_default()) else { return };
-    let (headers, payload) =
-        (HeaderMap::from_iter([(SEC_WEBSOCKET_EXTENSIONS, header)]), parts.next().unwrap_or_default());
+    let headers = HeaderMap::from_iter([(SEC_WEBSOCKET_EXTENSIONS, header)]);
+    let payload = parts.next().unwrap_or_default();
     let (transport, endpoint): (_, Endpoint) = (Arc::new(Embedded::default()), "embedded:".parse().unwrap());
     let mut listener = transport.listen(&endpoint).now_or_never().unwrap().unwrap();
     transport.dial(&endpoint, HeaderMap::new()).now_or_never();
@@ -113,7 +113,8 @@ fn cbor(input: &[u8]) {
 /// The line is answered under its own id, and the quick check of a URL agrees with a full parse.
 fn pipe_line(input: &[u8]) {
     let echo = Resolver::from_fn(|request: Request| async move {
-        let (url, policy) = (request.message().str("url").unwrap(), meshdog::video::Policy::default());
+        let url = request.message().str("url").unwrap();
+        let policy = meshdog::video::Policy::default();
         assert!(request.deadline.at() <= request.received + Request::LONGEST_WAIT && !request.key().is_empty());
         assert!(meshdog::hosts::host_of(&url).is_none_or(|host| url.contains(host)));
         assert!(meshdog::video::bound_address(&url).is_none() || url.contains("ip"));
@@ -141,7 +142,9 @@ fn command_line(input: &[u8]) {
 
 fn game_log(input: &[u8]) {
     use meshdog_vrchat::log::{Line, LoadTracker};
-    let (text, mut loads, now) = (String::from_utf8_lossy(input), LoadTracker::default(), std::time::Instant::now());
+    let text = String::from_utf8_lossy(input);
+    let mut loads = LoadTracker::default();
+    let now = std::time::Instant::now();
     for report in text.lines().filter_map(Line::parse).filter_map(|line| loads.see(line, now.into())) {
         assert!(text.contains(&report.url));
     }

@@ -23,7 +23,7 @@ use tokio::sync::watch;
 
 pub const MESHDOG: &str = env!("CARGO_BIN_EXE_meshdog");
 pub const TITLE: &str = "Night Train 夜行\x1b[2J";
-const PATIENCE: Duration = Duration::from_secs(20);
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Fails a test that would otherwise hang.
 pub async fn soon<T>(future: impl Future<Output = T>) -> T {

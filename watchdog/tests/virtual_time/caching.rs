@@ -39,8 +39,10 @@ async fn requests_that_differ_only_in_who_asks_share_a_trip_and_an_entry() {
 #[tokio::test(start_paused = true)]
 async fn a_shared_trip_outlasts_the_caller_that_began_it() {
     let (_node, dog, mut peer) = Net::default().connected("", json!({})).await;
-    let (impatient, sent) = (dog.ask(same(json!({"wrapper_deadline_ms": 1000}))), peer.recv().await);
-    let (leaving, patient) = (dog.ask(same(json!({}))), dog.ask(same(json!({}))));
+    let impatient = dog.ask(same(json!({"wrapper_deadline_ms": 1000})));
+    let sent = peer.recv().await;
+    let leaving = dog.ask(same(json!({})));
+    let patient = dog.ask(same(json!({})));
     assert_eq!(impatient.reason().await, "client_deadline_exceeded");
     leaving.hang_up();
     peer.send(json!({"action": "fallback_native", "id": sent["id"], "reason": "discovery_in_progress"})).await;
@@ -120,10 +122,13 @@ impl Cache for Lifetimes {
 
 #[tokio::test(start_paused = true)]
 async fn an_answer_is_kept_for_as_long_as_it_will_play() {
-    let (net, lifetimes) = (Net::default(), Lifetimes::default());
-    let (mut node, cache) = (net.script("a").await, lifetimes.clone());
+    let net = Net::default();
+    let lifetimes = Lifetimes::default();
+    let mut node = net.script("a").await;
+    let cache = lifetimes.clone();
     let register = |registry: &mut Registry| registry.cache("spy", "", move |_: NoOptions, _| Ok(cache.clone()));
-    let (dog, mut peer) = (net.watchdog_with("cache.resolves = 'spy'", register).await, node.greet(json!({})).await);
+    let dog = net.watchdog_with("cache.resolves = 'spy'", register).await;
+    let mut peer = node.greet(json!({})).await;
     let east = jiff::tz::TimeZone::fixed(jiff::tz::offset(2));
     let after = |seconds: u64| {
         (jiff::Timestamp::now() + ms(seconds * 1000)).to_zoned(east.clone()).strftime("%FT%T.1234567%:z").to_string()

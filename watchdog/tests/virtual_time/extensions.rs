@@ -12,7 +12,8 @@ const NONE: &str = "protocol.extensions = []";
 async fn the_engine_stops_when_the_last_caller_leaves_if_both_ends_agree() {
     for (node_config, dog_config, still_running) in [("", "", 0), (NONE, "", 1), ("", NONE, 1)] {
         let net = Net::default();
-        let (_node, dog) = (net.node("a", node_config).await, net.watchdog(dog_config).await);
+        let _node = net.node("a", node_config).await;
+        let dog = net.watchdog(dog_config).await;
         let slow = json!({"url": "https://video.example/?wait=9000"});
         for (call, running) in [(dog.ask(slow.clone()), 1), (dog.ask(slow), still_running)] {
             sleep(ms(10)).await;
@@ -30,7 +31,8 @@ async fn fields_without_a_slot_cross_a_binary_format_if_both_ends_agree() {
         [("", "", true), ("", reordered, true), (NONE, "", false), ("", NONE, false)]
     {
         let net = Net::default();
-        let (_node, dog) = (net.node("a", node_config).await, net.watchdog(dog_config).await);
+        let _node = net.node("a", node_config).await;
+        let dog = net.watchdog(dog_config).await;
         let answer = dog.ask(json!({"protocol_version": 3})).answer().await;
         assert_eq!((answer["title"] == "A title", answer.get("extra_fields")), (crosses, None), "{answer}");
     }
@@ -70,7 +72,8 @@ impl Extension for Motto {
 
 #[tokio::test(start_paused = true)]
 async fn an_extension_works_after_a_cached_welcome_and_changes_the_hash() {
-    let (net, seen) = (Net::default(), Motto(Arc::default()));
+    let net = Net::default();
+    let seen = Motto(Arc::default());
     let register = |motto: Motto| {
         move |registry: &mut Registry| registry.extension("motto", "", move |_: NoOptions, _| Ok(motto.clone()))
     };

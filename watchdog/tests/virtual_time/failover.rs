@@ -10,7 +10,9 @@ const TWO_NODES: &str = "upstream.urls = ['net://a', 'net://b']";
 async fn a_request_is_sent_again_twice_at_most() {
     let (mut node, dog, mut peer) = Net::default().connected("", json!({})).await;
     dog.resolves_through(&mut peer).await;
-    let (call, start, first) = (dog.ask(json!({})), Instant::now(), peer.recv().await);
+    let call = dog.ask(json!({}));
+    let start = Instant::now();
+    let first = peer.recv().await;
     for latest in [0, 250] {
         drop(peer);
         peer = node.greet(json!({})).await;
@@ -50,7 +52,8 @@ async fn callers_cut_the_backoff_short_to_one_dial_in_250_ms() {
     let net = Net::default();
     let dog = net.watchdog("").await;
     sleep(ms(600_000)).await;
-    let (before, start) = (net.dials("a").len(), Instant::now());
+    let before = net.dials("a").len();
+    let start = Instant::now();
     while start.elapsed() < ms(10_000) {
         let asked = Instant::now();
         assert_eq!(dog.ask(json!({})).reason().await, "server_unreachable");
@@ -62,18 +65,23 @@ async fn callers_cut_the_backoff_short_to_one_dial_in_250_ms() {
 
 #[tokio::test(start_paused = true)]
 async fn a_node_that_never_welcomes_fails_after_five_seconds() {
-    let (net, start) = (Net::default(), Instant::now());
-    let (mut node, dog) = (net.script("a").await, net.watchdog("").await);
-    let (call, _mute) = (dog.ask(json!({})), node.accept(Some("whyknot-v3")).await);
+    let net = Net::default();
+    let start = Instant::now();
+    let mut node = net.script("a").await;
+    let dog = net.watchdog("").await;
+    let call = dog.ask(json!({}));
+    let _mute = node.accept(Some("whyknot-v3")).await;
     assert_eq!((call.reason().await, start.elapsed()), (json!("server_unreachable"), ms(5000)));
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_next_node_is_dialled_at_once_after_a_failure_and_after_a_second_of_silence() {
     for (first_listens, wait) in [(false, 0), (true, 1000)] {
-        let (net, start) = (Net::default(), Instant::now());
+        let net = Net::default();
+        let start = Instant::now();
         let _mute = Some(net.script("a").await).filter(|_| first_listens);
-        let (mut second, dog) = (net.script("b").await, net.watchdog(TWO_NODES).await);
+        let mut second = net.script("b").await;
+        let dog = net.watchdog(TWO_NODES).await;
         dog.resolves_through(&mut second.greet(json!({})).await).await;
         assert_eq!(start.elapsed(), ms(wait));
     }
@@ -82,9 +90,11 @@ async fn the_next_node_is_dialled_at_once_after_a_failure_and_after_a_second_of_
 #[tokio::test(start_paused = true)]
 async fn moving_back_to_the_preferred_node_loses_no_request() {
     let net = Net::default();
-    let (mut second, dog) = (net.script("b").await, net.watchdog(TWO_NODES).await);
+    let mut second = net.script("b").await;
+    let dog = net.watchdog(TWO_NODES).await;
     let mut stand_in = second.greet(json!({})).await;
-    let (call, sent) = (dog.ask(json!({})), stand_in.recv().await);
+    let call = dog.ask(json!({}));
+    let sent = stand_in.recv().await;
 
     let mut preferred = net.script("a").await.greet(json!({})).await;
     preferred.idle(ms(1)).await;
@@ -104,7 +114,9 @@ async fn a_token_goes_to_its_own_node_only() {
 #[tokio::test(start_paused = true)]
 async fn a_draining_node_finishes_its_work_and_no_request_fails() {
     let net = Net::default();
-    let (first, _second, dog) = (net.node("a", "").await, net.node("b", "").await, net.watchdog(TWO_NODES).await);
+    let first = net.node("a", "").await;
+    let _second = net.node("b", "").await;
+    let dog = net.watchdog(TWO_NODES).await;
     let ask = |name: u32, wait: u32| dog.ask(json!({"url": format!("https://video.example/{name}?wait={wait}")}));
     let mut calls = vec![ask(0, 3000)];
     sleep(ms(10)).await;
@@ -125,7 +137,8 @@ async fn a_draining_node_finishes_its_work_and_no_request_fails() {
 #[tokio::test(start_paused = true)]
 async fn a_url_bound_to_the_node_is_resolved_here_if_embedded_is_listed() {
     let net = Net::default();
-    let (_node, bound) = (net.node("a", "").await, json!({"url": "https://video.example/?ip=203.0.113.7"}));
+    let _node = net.node("a", "").await;
+    let bound = json!({"url": "https://video.example/?ip=203.0.113.7"});
     let refusal = net.watchdog("").await.ask(bound.clone()).answer().await;
     assert!(refusal["reason"] == "address_bound" && refusal["public_message"].is_string());
 

@@ -12,8 +12,10 @@ fn msgpack() -> serde_json::Value {
 #[tokio::test(start_paused = true)]
 async fn binary_answers_reach_their_callers_as_json_in_any_order() {
     let (_node, dog, mut peer) = Net::default().connected("", msgpack()).await;
-    let (first, first_sent) = (dog.ask(json!({"id": "same"})), peer.recv().await);
-    let (second, second_sent) = (dog.ask(json!({"id": "same"})), peer.recv().await);
+    let first = dog.ask(json!({"id": "same"}));
+    let first_sent = peer.recv().await;
+    let second = dog.ask(json!({"id": "same"}));
+    let second_sent = peer.recv().await;
     peer.send_msgpack(json!(["fallback_native", second_sent["id"], "warp_down", "a\nb", {"later": 1}])).await;
     peer.send_msgpack(json!(["resolved", first_sent["id"], "https://cdn.example/1", null, "config"])).await;
     assert_eq!(
@@ -38,7 +40,8 @@ async fn unknown_fields_pass_both_ways() {
 async fn stray_frames_cost_nothing() {
     let net = Net::default();
     let (_node, dog, mut peer) = net.connected("", msgpack()).await;
-    let (call, sent) = (dog.ask(json!({})), peer.recv().await);
+    let call = dog.ask(json!({}));
+    let sent = peer.recv().await;
     let too_deep = format!(r#"{{"action":"resolved","id":{},"x":{}{}}}"#, sent["id"], "[".repeat(65), "]".repeat(65));
     for text in ["", "[]", "{}", r#"{"action":"resolved","id":"nobody"}"#, r#"{"action":"welcome"}"#, &too_deep] {
         peer.send_frame(FrameKind::Text, text).await;
@@ -102,7 +105,9 @@ async fn a_node_that_is_not_ready_is_asked_twice_more_while_the_deadline_allows(
     ];
     for (retry_after, allowed, times) in cases {
         let (_node, dog, mut peer) = Net::default().connected("", json!({})).await;
-        let (call, start, mut ids) = (dog.ask(json!({"wrapper_deadline_ms": allowed})), Instant::now(), Vec::new());
+        let call = dog.ask(json!({"wrapper_deadline_ms": allowed}));
+        let start = Instant::now();
+        let mut ids = Vec::new();
         for &time in &times {
             let sent = peer.recv().await;
             assert_eq!((start.elapsed(), &sent["correlation_id"]), (ms(time), &json!("caller")));
@@ -140,8 +145,10 @@ async fn a_rate_limit_pauses_that_node_even_across_a_redial() {
 #[tokio::test(start_paused = true)]
 async fn a_protocol_error_fails_only_the_request_that_it_names() {
     let (_node, dog, mut peer) = Net::default().connected("", json!({})).await;
-    let (spared, spared_sent) = (dog.ask(json!({})), peer.recv().await);
-    let (named, named_sent) = (dog.ask(json!({})), peer.recv().await);
+    let spared = dog.ask(json!({}));
+    let spared_sent = peer.recv().await;
+    let named = dog.ask(json!({}));
+    let named_sent = peer.recv().await;
     peer.send(json!({"action": "protocol_error"})).await;
     peer.send(json!({"action": "protocol_error", "id": named_sent["id"]})).await;
     peer.send(resolved(&spared_sent)).await;

@@ -27,7 +27,8 @@ async fn without_the_compression_layer_nothing_is_offered() {
 async fn a_v2_node_gets_no_hello_and_requests_at_its_version() {
     for echo in [None, Some("")] {
         let net = Net::default();
-        let (mut node, dog) = (net.script("a").await, net.watchdog("").await);
+        let mut node = net.script("a").await;
+        let dog = net.watchdog("").await;
         let mut peer = node.accept(echo).await;
         peer.send(json!({"action": "welcome", "protocol_version": 2})).await;
         let (sent, _) = dog.round_trip(&mut peer, json!({"prefer_highest": true}), json!({})).await;
@@ -40,8 +41,10 @@ async fn a_v2_node_gets_no_hello_and_requests_at_its_version() {
 
 #[tokio::test(start_paused = true)]
 async fn a_silent_node_is_v1_after_a_second_and_a_late_welcome_counts() {
-    let (net, start) = (Net::default(), Instant::now());
-    let (mut node, dog) = (net.script("a").await, net.watchdog("").await);
+    let net = Net::default();
+    let start = Instant::now();
+    let mut node = net.script("a").await;
+    let dog = net.watchdog("").await;
     let mut peer = node.accept(None).await;
     let (sent, _) = dog.round_trip(&mut peer, json!({"max_audio_channels": 2}), json!({})).await;
     assert_eq!(start.elapsed(), ms(1000));
@@ -83,8 +86,10 @@ async fn a_broken_agreement_costs_a_redial_and_no_answer() {
     let unknown_welcome = (json!({"action": "welcome_cached"}), json!(["msgpack", "json"]));
     for (welcome, next_offer) in [unoffered_format, unknown_welcome] {
         let net = Net::default();
-        let (mut node, dog) = (net.script("a").await, net.watchdog("").await);
-        let (call, _first) = (dog.ask(json!({})), node.greet(welcome).await);
+        let mut node = net.script("a").await;
+        let dog = net.watchdog("").await;
+        let call = dog.ask(json!({}));
+        let _first = node.greet(welcome).await;
         let mut peer = node.greet(json!({})).await;
         assert_eq!(peer.greeting["accept_formats"], next_offer);
         let sent = peer.recv().await;
@@ -96,7 +101,8 @@ async fn a_broken_agreement_costs_a_redial_and_no_answer() {
 #[tokio::test(start_paused = true)]
 async fn binary_on_a_json_link_leaves_that_node_only_json() {
     let (mut node, dog, mut peer) = Net::default().connected("", json!({})).await;
-    let (call, sent) = (dog.ask(json!({})), peer.recv().await);
+    let call = dog.ask(json!({}));
+    let sent = peer.recv().await;
     peer.send_msgpack(json!(["resolved", sent["id"], "https://cdn.example/"])).await;
     let mut peer = node.greet(json!({})).await;
     assert_eq!(peer.greeting["accept_formats"], json!(["json"]));

@@ -120,7 +120,8 @@ impl Net {
     }
 
     pub fn register(&self, registry: &mut Registry) {
-        let (net, engine) = (self.clone(), self.engine.clone());
+        let net = self.clone();
+        let engine = self.engine.clone();
         registry.transport("net", "", &["net"], move |_: NoOptions, _| Ok(net.clone()));
         registry.engine("test", "", move |_: NoOptions, _| Ok(engine.clone()));
     }
@@ -164,7 +165,8 @@ impl Net {
 
     /// A scripted node, and a watchdog that it has welcomed with `welcome`'s fields.
     pub async fn connected(&self, toml: &str, welcome: Value) -> (Script, Watchdog, Peer) {
-        let (mut node, dog) = (self.script("a").await, self.watchdog(toml).await);
+        let mut node = self.script("a").await;
+        let dog = self.watchdog(toml).await;
         let peer = node.greet(welcome).await;
         (node, dog, peer)
     }
@@ -190,7 +192,8 @@ impl Watchdog {
 
     /// Asks in the background, for `request(fields)`.
     pub fn ask(&self, fields: Value) -> Call {
-        let (dispatcher, line) = (self.dispatcher.clone(), Message::parse(request(fields).to_string()));
+        let dispatcher = self.dispatcher.clone();
+        let line = Message::parse(request(fields).to_string());
         Call(tokio::spawn(
             async move { serde_json::from_str(dispatcher.answer(line).await.unwrap().as_json()).unwrap() },
         ))
@@ -198,7 +201,8 @@ impl Watchdog {
 
     /// Asks, has `node` answer with `resolved` and `answer`'s fields, and returns what the node and the caller got.
     pub async fn round_trip(&self, node: &mut Peer, fields: Value, answer: Value) -> (Value, Value) {
-        let (call, sent) = (self.ask(fields), node.recv().await);
+        let call = self.ask(fields);
+        let sent = node.recv().await;
         node.send(merged(resolved(&sent), answer)).await;
         (sent, call.answer().await)
     }
@@ -337,7 +341,8 @@ impl Engine for TestEngine {
     }
 
     async fn resolve(&self, job: &Job) -> Outcome {
-        let (_running, query) = (Arc::downgrade(&self.token), BTreeMap::from_iter(job.url.query_pairs()));
+        let _running = Arc::downgrade(&self.token);
+        let query = BTreeMap::from_iter(job.url.query_pairs());
         lock(&self.jobs).push(job.url.to_string());
         if query.contains_key("log") {
             job.log("warning", "careful");

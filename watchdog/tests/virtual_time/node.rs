@@ -126,7 +126,8 @@ async fn only_a_known_token_and_no_web_page_gets_in() {
 #[tokio::test(start_paused = true)]
 async fn eighty_players_cost_one_extraction() {
     let net = Net::default();
-    let (_node, mut peers) = (net.node("a", BEHIND_PROXY).await, Vec::new());
+    let _node = net.node("a", BEHIND_PROXY).await;
+    let mut peers = Vec::new();
     for player in 0..80 {
         let peer = peers.push_mut(from(&net, &format!("198.51.100.{player}")).await);
         peer.send(request(json!({"id": player.to_string(), "url": "https://video.example/?wait=500"}))).await;
@@ -247,9 +248,11 @@ async fn frames_that_are_no_request_have_a_rate_too() {
 #[tokio::test(start_paused = true)]
 async fn silent_and_deaf_clients_are_dropped_and_others_are_served() {
     let net = Net::default();
-    let (node, start) = (net.node("a", "").await, Instant::now());
-    let (mut no_hello, mut silent, mut deaf) =
-        (net.client(&[V3]).await.unwrap(), from(&net, "").await, from(&net, "").await);
+    let node = net.node("a", "").await;
+    let start = Instant::now();
+    let mut no_hello = net.client(&[V3]).await.unwrap();
+    let mut silent = from(&net, "").await;
+    let mut deaf = from(&net, "").await;
     let ping = Frame::new(FrameKind::Text, r#"{"action":"ping"}"#);
     while timeout(ms(1), deaf.link.send(ping.clone())).await.is_ok() {}
     assert_eq!(ask(&mut from(&net, "").await, json!({})).await["action"], "resolved");

@@ -83,7 +83,8 @@ async fn a_change_of_layers_or_rules_keeps_the_link_and_the_cache() {
 #[tokio::test(start_paused = true)]
 async fn the_old_link_closes_once_its_callers_are_answered() {
     let net = Net::default();
-    let (old, _new) = (net.node("a", "").await, net.node("b", "").await);
+    let old = net.node("a", "").await;
+    let _new = net.node("b", "").await;
     let dog = net.watchdog("").await;
     let call = dog.ask(slow());
     sleep(ms(100)).await;

@@ -38,7 +38,8 @@ impl<'a> Grant<'a> {
     fn on_line(line: &'a str) -> Result<Vec<Self>> {
         let unnamed = Self { member: None, token: line };
         let Some((before, after)) = line.split_once('=') else { return Ok(vec![unnamed]) };
-        let (name, token) = (before.trim(), after.trim());
+        let name = before.trim();
+        let token = after.trim();
         let named = Self { member: Some(name), token };
         if name.len() + token.len() + 1 < line.len() {
             check_member_name(name)?;

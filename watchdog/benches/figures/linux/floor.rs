@@ -24,7 +24,8 @@ pub async fn relay() {
         }
     });
     tokio::spawn(async move {
-        let (mut down, mut line) = (BufReader::with_capacity(1 << 16, down), Vec::new());
+        let mut down = BufReader::with_capacity(1 << 16, down);
+        let mut line = Vec::new();
         while down.read_until(b'\n', &mut line).await.unwrap() > 0 {
             waiters.recv().await.unwrap().write_all(&line).await.unwrap();
             line.clear();
@@ -49,8 +50,8 @@ pub async fn line_server() -> String {
         let (stream, _) = listener.accept().await.unwrap();
         stream.set_nodelay(true).unwrap();
         let (requests, answers) = stream.into_split();
-        let (mut requests, mut answers) =
-            (BufReader::with_capacity(1 << 16, requests).lines(), BufWriter::with_capacity(1 << 16, answers));
+        let mut requests = BufReader::with_capacity(1 << 16, requests).lines();
+        let mut answers = BufWriter::with_capacity(1 << 16, answers);
         while let Ok(Some(line)) = requests.next_line().await {
             let request = Message::parse(line).unwrap();
             let answer =

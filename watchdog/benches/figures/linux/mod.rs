@@ -86,7 +86,8 @@ fn median(mut values: Vec<f64>) -> f64 {
 async fn time_command(runs: usize, mut command: impl FnMut() -> Command) -> f64 {
     let mut times = Vec::new();
     for _ in 0..runs {
-        let (mut command, start) = (command(), std::time::Instant::now());
+        let mut command = command();
+        let start = std::time::Instant::now();
         let output = command.output().await.unwrap();
         times.push(start.elapsed().as_secs_f64() * 1e3);
         assert!(output.status.success(), "{output:?}");

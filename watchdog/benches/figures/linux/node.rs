@@ -37,7 +37,8 @@ pub async fn run() {
         let (request, expected) = &videos[fastrand::usize(..VIDEOS)];
         assert_eq!(session.ask(request).await.unwrap().message.str("url").unwrap(), *expected);
     };
-    let (before, mut sessions) = (node.memory_kib("VmRSS"), Vec::new());
+    let before = node.memory_kib("VmRSS");
+    let mut sessions = Vec::new();
     while sessions.len() < WATCHDOGS {
         for session in join_all((0..100).map(|_| dialler.dial(0))).await {
             resolve(sessions.push_mut(session.unwrap())).await;
@@ -48,7 +49,9 @@ pub async fn run() {
     println!("{WATCHDOGS} idle watchdogs that have each resolved once: {:.1} KiB each", each());
 
     for busy in [10, WATCHDOGS] {
-        let (used, start, sessions) = (processor_time(&node), Instant::now(), &sessions[..busy]);
+        let used = processor_time(&node);
+        let start = Instant::now();
+        let sessions = &sessions[..busy];
         let caller = async |_| {
             let mut count = 0;
             while start.elapsed() < Duration::from_secs(5) {
@@ -58,8 +61,8 @@ pub async fn run() {
             count
         };
         let count = f64::from(join_all((0..CALLERS).map(caller)).await.iter().sum::<u32>());
-        let (rate, cost) =
-            (count / start.elapsed().as_secs_f64(), (processor_time(&node) - used).as_secs_f64() * 1e6 / count);
+        let rate = count / start.elapsed().as_secs_f64();
+        let cost = (processor_time(&node) - used).as_secs_f64() * 1e6 / count;
         println!(
             "cached resolves over {busy:5} of those links: {rate:.0}/s, {cost:.1} µs each; then {:.1} KiB a link",
             each()

@@ -12,7 +12,8 @@ pub async fn run() {
         "/clip.mp4" => Reply::ok("video/mp4", MP4),
         _ => Reply::ok("text/html", r#"<title>A clip</title><video src="/clip.mp4"></video>"#),
     });
-    let (site, ytdlp) = (site.await, ytdlp().await);
+    let site = site.await;
+    let ytdlp = ytdlp().await;
     let home = Home::new(format!("policy.allow_private_addresses = true\nplugins.ytdlp.path = {ytdlp:?}"));
     let _watchdog = home.watchdog().await;
     assert_eq!(home.ask(&site.url("/warm")).await["url"], site.url("/clip.mp4"));

@@ -49,10 +49,13 @@ impl Subject {
         let id = self.serial.replace(self.serial.get() + 1);
         let source = format!("https://video.example/watch?v={:011}", id % load.videos);
         let line = format!("{{\"action\":\"resolve\",\"id\":\"{id:032x}\",\"url\":\"{source}\",{}}}\n", load.fields);
-        let (pipe, mut answer, start) = (self.home.pipe(), Vec::with_capacity(2048), Instant::now());
+        let pipe = self.home.pipe();
+        let mut answer = Vec::with_capacity(2048);
+        let start = Instant::now();
         let mut stream = call(&pipe, &line).await;
         while !answer.ends_with(b"\n") && stream.read_buf(&mut answer).await.unwrap() > 0 {}
-        let (latency, answer) = (start.elapsed(), Message::parse(answer).unwrap());
+        let latency = start.elapsed();
+        let answer = Message::parse(answer).unwrap();
         let expected = if load.fields == BRIEF_FIELDS { source } else { signed_url(&source) };
         assert!(
             answer.id().unwrap() == format!("{id:032x}") && answer.str("url") == Some(expected.into()),
@@ -62,7 +65,8 @@ impl Subject {
     }
 
     async fn round(&self, load: Load<'_>) -> Figures {
-        let (before, start) = (processor_time(&self.process), Instant::now());
+        let before = processor_time(&self.process);
+        let start = Instant::now();
         let caller = async |_| {
             let mut latencies = Vec::new();
             while start.elapsed() < ROUND {
@@ -71,7 +75,8 @@ impl Subject {
             latencies
         };
         let latencies = join_all((0..load.callers).map(caller)).await.concat();
-        let (count, used) = (latencies.len() as f64, processor_time(&self.process) - before);
+        let count = latencies.len() as f64;
+        let used = processor_time(&self.process) - before;
         [count / start.elapsed().as_secs_f64(), used.as_secs_f64() * 1e6 / count, median(latencies)]
     }
 }
@@ -88,7 +93,8 @@ async fn measure<const N: usize>(subjects: [(&Subject, Load<'_>); N]) -> [Figure
 }
 
 fn print_row(name: &str, [rate, processor, latency]: Figures, [_, base_processor, base_latency]: Figures) {
-    let (processor_ratio, latency_ratio) = (processor / base_processor, latency / base_latency);
+    let processor_ratio = processor / base_processor;
+    let latency_ratio = latency / base_latency;
     println!(
         "{name:24} {rate:7.0}/s {processor:8.1} µs ({processor_ratio:6.2}x)   median {latency:7.0} µs ({latency_ratio:.2}x)"
     );
@@ -96,7 +102,8 @@ fn print_row(name: &str, [rate, processor, latency]: Figures, [_, base_processor
 
 pub async fn against_the_floor() {
     println!("\nProcessor time a resolve and latency, against the floor");
-    let (node, line_server) = (node_with("layers.node = []", Signed).await, floor::line_server().await);
+    let node = node_with("layers.node = []", Signed).await;
+    let line_server = floor::line_server().await;
     let watchdog = Subject::watchdog(Home::dialling(&node.endpoints[0], ""));
     let floor = Subject::new(Home::new(""), |home| {
         let mut command = this_program_as("floor", home);

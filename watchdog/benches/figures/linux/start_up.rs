@@ -35,7 +35,8 @@ pub async fn run() {
     );
     let mut times = Vec::new();
     for _ in 0..RUNS {
-        let (start, _node) = (Instant::now(), operator.node().await);
+        let start = Instant::now();
+        let _node = operator.node().await;
         times.push(start.elapsed().as_secs_f64() * 1e3);
     }
     println!("node, to its line about listening    {:5.1} ms", median(times));
@@ -44,7 +45,8 @@ pub async fn run() {
 async fn first_answer(home: &Home) -> f64 {
     let mut times = Vec::new();
     for _ in 0..RUNS {
-        let (start, mut watchdog) = (Instant::now(), without_console(&mut home.command(&[])));
+        let start = Instant::now();
+        let mut watchdog = without_console(&mut home.command(&[]));
         assert_eq!(home.ask(&format!("{URL}{}", fastrand::u64(..))).await["action"], "resolved");
         times.push(start.elapsed().as_secs_f64() * 1e3);
         watchdog.stop().await;

@@ -11,7 +11,7 @@ use meshdog_core::{Result, Role};
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
-use ratatui::style::{Color, Stylize};
+use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Paragraph, RenderDirection, Row, Sparkline, Table, Wrap};
 
@@ -19,6 +19,7 @@ const PLOT_HEIGHT: u16 = 5;
 const NARROWEST_PLOT: u16 = 24;
 /// A shorter terminal needs all its rows for the videos.
 const LEAST_HEIGHT_FOR_PLOTS: u16 = 16;
+const LEAST_HEIGHT_FOR_GAPS: u16 = 28;
 /// Columns are left out, from the least important, until the titles have this much room.
 const LEAST_TITLE_WIDTH: u16 = 22;
 const GAP: u16 = 2;
@@ -73,7 +74,8 @@ pub fn draw(frame: &mut Frame, role: Role, report: &Result<Report>, trends: &Tre
         Length(if stream_rows == 0 { 0 } else { stream_rows + 2 }),
         Length(if frame.area().height < LEAST_HEIGHT_FOR_PLOTS { 0 } else { PLOT_HEIGHT }),
     ];
-    let [facts_area, videos_area, streams_area, plots_area] = body.layout(&Layout::vertical(heights));
+    let spacing = u16::from(frame.area().height >= LEAST_HEIGHT_FOR_GAPS);
+    let [facts_area, videos_area, streams_area, plots_area] = body.layout(&Layout::vertical(heights).spacing(spacing));
     frame.render_widget(Paragraph::new(facts), facts_area);
     let columns = VIDEO_COLUMNS.iter().filter(|column| column.heading != MEMBER || !report.status.members.is_empty());
     draw_table(frame, videos_area, "Latest videos", columns.collect(), &report.videos);
@@ -84,15 +86,11 @@ pub fn draw(frame: &mut Frame, role: Role, report: &Result<Report>, trends: &Tre
 
 fn facts(report: &Report, role: Role) -> Vec<Line<'static>> {
     let status = &report.status;
-    let fact = |label: &str, value: Line<'static>| {
-        Line::from_iter(
-            [format!("{label:9}").dim()]
-                .into_iter()
-                .chain(value.spans.into_iter().map(|it| it.patch_style(value.style))),
-        )
+    let fact = |label: &str, value: Line| {
+        Line::from(vec![format!("{label:9}").dim(), Span::styled(value.to_string(), value.style)])
     };
     let link = |link: &LinkInfo| {
-        text(&format!("{}, v{} in {}, {} round trip", link.url, link.version, link.format, latency(link.round_trip_ms)))
+        text(&format!("{}  v{} in {}, {} round trip", link.url, link.version, link.format, latency(link.round_trip_ms)))
     };
     let mut facts = Vec::new();
     if role == Role::Node {
@@ -118,16 +116,19 @@ fn draw_table<T>(frame: &mut Frame, area: Rect, heading: &str, mut columns: Vec<
     if items.is_empty() {
         return frame.render_widget(Paragraph::new("None yet.".dim()).block(section(heading.into())), area);
     }
-    while columns.iter().map(|column| column.width + GAP).sum::<u16>() + LEAST_TITLE_WIDTH > area.width + GAP
+    let spare =
+        |columns: &[&Column<T>]| (area.width + GAP).saturating_sub(columns.iter().map(|it| it.width + GAP).sum());
+    while spare(&columns) < LEAST_TITLE_WIDTH
         && let Some(least @ 1..) = columns.iter().map(|column| column.rank).max()
     {
         columns.retain(|column| column.rank != least);
     }
-    let rows = items.iter().take(area.height.into()).map(|item| Row::new(columns.iter().map(|it| (it.cell)(item))));
-    let widths = columns.iter().map(|column| if column.width == 0 { Fill(1) } else { Length(column.width) });
+    let widths = Vec::from_iter(columns.iter().map(|it| if it.width == 0 { spare(&columns) } else { it.width }));
+    let row = |item| Row::new(columns.iter().zip(&widths).map(|(column, &width)| fit((column.cell)(item), width)));
+    let rows = items.iter().take(area.height.into()).map(row);
     let header = Row::new(columns.iter().map(|column| column.heading)).dim();
     frame.render_widget(
-        Table::new(rows, widths).header(header).column_spacing(GAP).block(section(heading.into())),
+        Table::new(rows, widths.iter().copied()).header(header).column_spacing(GAP).block(section(heading.into())),
         area,
     );
 }
@@ -152,12 +153,20 @@ fn draw_plots(frame: &mut Frame, area: Rect, report: &Report, trends: &Trends) {
 }
 
 fn section(heading: String) -> Block<'static> {
-    Block::new().borders(Borders::TOP).border_style(Color::DarkGray).title(Span::from(heading + " ").reset().bold())
+    Block::new()
+        .borders(Borders::TOP)
+        .border_style(Style::new().dim())
+        .title(Span::from(heading + " ").not_dim().bold())
 }
 
 /// Sites and nodes choose most of what is shown.
 fn text(outside: &str) -> Line<'static> {
     escaped(outside).into_owned().into()
+}
+
+fn fit(line: Line<'static>, width: u16) -> Line<'static> {
+    let cut = console::truncate_str(&line.to_string(), width.into(), "…").into_owned();
+    Line { spans: vec![cut.into()], ..line }
 }
 
 fn outcome(video: &Video) -> Line<'static> {
@@ -178,8 +187,8 @@ fn picture(stream: &Stream) -> Line<'static> {
 fn age(seconds: u64) -> String {
     match seconds {
         ..60 => format!("{seconds}s"),
-        ..3600 => format!("{}m", seconds / 60),
-        ..86_400 => format!("{}h", seconds / 3600),
+        60..3600 => format!("{}m", seconds / 60),
+        3600..86_400 => format!("{}h", seconds / 3600),
         _ => format!("{}d", seconds / 86_400),
     }
 }

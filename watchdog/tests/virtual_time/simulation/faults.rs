@@ -128,7 +128,9 @@ impl Transport for Weather {
         if self.strikes("refused dial") {
             bail!("connection refused");
         }
-        let (connection, there, back) = (self.net.dial(endpoint, headers).await?, self.clone(), self.clone());
+        let connection = self.net.dial(endpoint, headers).await?;
+        let there = self.clone();
+        let back = self.clone();
         Ok(intercept(connection, move |frame| there.in_transit(frame), move |frame| back.in_transit(frame)))
     }
 }
@@ -143,7 +145,8 @@ struct Mischief {
 
 impl Mischief {
     async fn upgrade(mut self, upgrade: Upgrade, inner: Upgrader) -> Result<Connection> {
-        let (version, connection) = (self.version, inner.handle(upgrade).await?);
+        let version = self.version;
+        let connection = inner.handle(upgrade).await?;
         let hear = move |frame: Frame| match Message::parse(&frame.payload) {
             Ok(mut hello) if version == Version::V3 && hello.action() == "client_hello" => {
                 hello.retain(|field| !matches!(field, "accept_formats" | "features"));
@@ -155,7 +158,8 @@ impl Mischief {
     }
 
     fn say(&mut self, frame: Frame) -> Fate {
-        let (weather, message) = (self.weather.clone(), Message::parse(&frame.payload).unwrap_or_default());
+        let weather = self.weather.clone();
+        let message = Message::parse(&frame.payload).unwrap_or_default();
         match (&*message.action(), &*self.format) {
             ("welcome" | "welcome_cached", _) => self.welcome(message),
             ("pong", "msgpack") if self.sends_binary_control => Fate::Hold(0, binary(b"\x91\xa4pong")),

@@ -63,7 +63,8 @@ fn run(seed: u64) -> Story {
 }
 
 async fn simulate(mut random: Rng) -> Story {
-    let (net, requests) = (Net::default(), Requests::default());
+    let net = Net::default();
+    let requests = Requests::default();
     let hosts = &["a", "b", "c"][..random.usize(1..=3)];
     let weather = Weather::new(net.clone(), random.fork());
     let mut nodes = Vec::new();
@@ -113,7 +114,8 @@ async fn simulate(mut random: Rng) -> Story {
     sleep(ms(RECOVERY_MS)).await;
     assert_eq!(dog.status().link.expect("the link is back").url.to_string(), "net://a", "on the preferred node");
     assert_eq!(dog.ask(json!({})).answer().await["action"], "resolved", "service resumes");
-    let (before, frames) = (dials(), weather.frames());
+    let before = dials();
+    let frames = weather.frames();
     sleep(ms(CALM_MS)).await;
     assert_eq!(dials(), before, "a healthy link is kept");
     assert!(weather.frames() - frames <= 2 * (1 + CALM_MS as usize / 20_000), "only the heartbeat is heard");
@@ -130,7 +132,8 @@ async fn simulate(mut random: Rng) -> Story {
 }
 
 async fn storm(dog: &Watchdog, random: &mut Rng) -> Story {
-    let (mut callers, start) = (JoinSet::new(), Instant::now());
+    let mut callers = JoinSet::new();
+    let start = Instant::now();
     for caller in 0..random.usize(1..40) {
         let video = random.u64(..15);
         let wait = [0, 0, 40, 900, 6000, 20_000][video as usize % 6];
@@ -141,7 +144,8 @@ async fn storm(dog: &Watchdog, random: &mut Rng) -> Story {
         let patience = if random.u8(..5) == 0 { random.u64(..3000) } else { u64::from(u32::MAX) };
         // Callers may well pick the same id.
         let request = request(json!({"id": (caller % 7).to_string(), "url": url, "wrapper_deadline_ms": allowed}));
-        let (dispatcher, arrival) = (dog.dispatcher.clone(), random.u64(..STORM_MS / 500) * 500);
+        let dispatcher = dog.dispatcher.clone();
+        let arrival = random.u64(..STORM_MS / 500) * 500;
         callers.spawn(async move {
             sleep(ms(arrival)).await;
             let answer = timeout(ms(patience), dispatcher.answer(meshdog::Message::parse(request.to_string()))).await;
@@ -188,7 +192,8 @@ fn node_config(random: &mut Rng) -> String {
 
 fn watchdog_config(random: &mut Rng, hosts: &[&str]) -> String {
     let urls: Vec<_> = hosts.iter().map(|host| format!("net://{host}")).collect();
-    let (formats, interval) = (some_of(random, &["msgpack", "cbor", "json"], 1), random.u8(20..60));
+    let formats = some_of(random, &["msgpack", "cbor", "json"], 1);
+    let interval = random.u8(20..60);
     shared_config(random, &[])
         + &format!(
             "upstream.urls = {urls:?}\nupstream.accept_formats = {formats:?}\nupstream.heartbeat.interval = '{interval}s'\n"
