@@ -211,6 +211,12 @@ impl Secret {
         &self.0
     }
 
+    /// Reads a list of secrets that each hold any number of tokens, for `#[serde(deserialize_with)]`. A file may be
+    /// empty here, or else deleting its last token would be a mistake that leaves the token in force.
+    pub fn token_lists<'de, D: Deserializer<'de>>(deserializer: D) -> Result<List<Self>, D::Error> {
+        Ok(List(List::<TokenList>::deserialize(deserializer)?.0.into_iter().map(|list| list.0).collect()))
+    }
+
     /// The tokens that it holds, one a line, without blank lines and comments.
     pub(crate) fn lines(&self) -> impl Iterator<Item = &str> {
         self.0.lines().map(without_comment).filter(|line| !line.is_empty())
@@ -243,11 +249,19 @@ impl Serialize for Secret {
 
 impl<'de> Deserialize<'de> for Secret {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_newtype_struct(SECRET, SecretSource::default())
+        deserializer.deserialize_newtype_struct(SECRET, SecretReader { takes_empty_file: false })
     }
 }
 
-#[derive(Default, Deserialize)]
+struct TokenList(Secret);
+
+impl<'de> Deserialize<'de> for TokenList {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_newtype_struct(SECRET, SecretReader { takes_empty_file: true }).map(Self)
+    }
+}
+
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct SecretSource {
     file: Option<UserPath>,
@@ -264,7 +278,11 @@ impl SecretSource {
     }
 }
 
-impl<'de> Visitor<'de> for SecretSource {
+struct SecretReader {
+    takes_empty_file: bool,
+}
+
+impl<'de> Visitor<'de> for SecretReader {
     type Value = Secret;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -280,6 +298,9 @@ impl<'de> Visitor<'de> for SecretSource {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Secret, A::Error> {
-        self.visit_str(&Self::deserialize(MapAccessDeserializer::new(table))?.read().map_err(de::Error::custom)?)
+        let source = SecretSource::deserialize(MapAccessDeserializer::new(table))?;
+        let may_be_empty = self.takes_empty_file && source.file.is_some();
+        let text = source.read().map_err(de::Error::custom)?;
+        if may_be_empty { Ok(text.as_str().into()) } else { self.visit_str(&text) }
     }
 }

@@ -61,7 +61,10 @@ impl Catalog {
     }
 
     pub fn streams(&self) -> Vec<Stream> {
-        lock(&self.open).iter().filter_map(|(_, entry)| entry.playback.stream()).collect()
+        let mut streams = Vec::from_iter(lock(&self.open).iter().filter_map(|(_, entry)| entry.playback.stream()));
+        // The catalog's own order changes with each request, which would shuffle the rows of a live screen.
+        streams.sort_by_cached_key(|stream| (stream.title.clone(), stream.host.clone(), stream.height));
+        streams
     }
 
     pub fn has_failed(&self, ticket: &Ticket) -> bool {

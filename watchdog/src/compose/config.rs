@@ -91,6 +91,7 @@ pub struct NodeConfig {
     pub gateway: Name,
     pub name: String,
     pub formats: Option<List<Name>>,
+    #[serde(deserialize_with = "Secret::token_lists")]
     pub tokens: List<Secret>,
     pub open_to_anyone: bool,
     pub trusted_proxies: List<String>,

@@ -69,7 +69,8 @@ async fn check_members(setup: &Setup, is_running: bool, findings: &mut Findings)
     let named = count(members.len() as u64, "member has a token", "members have tokens");
     match nameless {
         _ if node.open_to_anyone => findings.warn("members", "anyone who can reach it may use it"),
-        _ if grants.is_empty() => findings.warn("members", "it has no tokens, so it serves only this machine"),
+        _ if node.tokens.is_empty() => findings.warn("members", "it has no tokens, so it serves only this machine"),
+        _ if grants.is_empty() => return findings.warn("members", "nobody has a token; run `meshdog token NAME`"),
         0 => findings.ok("members", named),
         _ => findings
             .ok("members", format!("{named}, and {}", count(nameless, "token has no name", "tokens have no name"))),

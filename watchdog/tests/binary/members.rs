@@ -59,6 +59,23 @@ async fn lines_limits_metrics_and_status_name_the_member() {
 }
 
 #[tokio::test]
+async fn withdrawing_the_last_token_leaves_the_node_closed_to_all() {
+    for emptied in ["", "# nobody\r\n"] {
+        let host = host("");
+        let home = member(&host, "only").await;
+        let (mut node, url) = host.node().await;
+        let _watchdog = home.watchdog().await;
+        until(async || (host.json(&["status", "--json"]).await["links_open"] == 1).then_some(())).await;
+
+        host.write("tokens.txt", emptied);
+        node.rest_of_line("refused 127.0.0.1: the token is not known here").await;
+        Home::new("").run(&["probe", &url]).await;
+        node.rest_of_line("refused 127.0.0.1: it needs a token").await;
+        assert!(host.run(&["doctor"]).await.stdout.contains("nobody has a token"));
+    }
+}
+
+#[tokio::test]
 async fn a_renamed_member_goes_on_and_a_withdrawn_token_is_logged_with_its_address_alone() {
     let host = host("");
     let home = member(&host, "old").await;

@@ -19,6 +19,8 @@ const FORWARDED_FOR: &str = "x-forwarded-for";
 pub struct Access {
     /// Digests, so that comparing takes the same time whatever a token's length. Each has its member's name.
     tokens: Vec<([u8; 32], Member)>,
+    /// It holds even while there are no `tokens`, and then nobody is admitted.
+    needs_token: bool,
     is_open: bool,
     trusted_proxies: Vec<IpNet>,
 }
@@ -42,15 +44,14 @@ impl Access {
     pub fn new(tokens: &[Secret], is_open: bool, trusted_proxies: Vec<IpNet>) -> Result<Self> {
         let digests =
             Vec::from_iter(Grant::all_in(tokens)?.iter().map(|it| (digest(it.token), it.member.map(Into::into))));
-        ensure!(tokens.is_empty() || !digests.is_empty(), "there is no token among the comments");
         ensure!(tokens.is_empty() || !is_open, "a node cannot both need tokens and be open; remove one of the two");
-        Ok(Self { tokens: digests, is_open, trusted_proxies })
+        Ok(Self { tokens: digests, needs_token: !tokens.is_empty(), is_open, trusted_proxies })
     }
 
     /// Checks that listening on `endpoint` lets in no stranger by accident.
     pub fn check_listen(&self, endpoint: &Endpoint) -> Result<()> {
         const HOW: &str = "set node.tokens, or node.open_to_anyone = true";
-        let is_decided = self.is_open || !self.tokens.is_empty();
+        let is_decided = self.is_open || self.needs_token;
         ensure!(is_decided || endpoint.is_local(), "{endpoint} can be reached from other machines; {HOW}");
         ensure!(is_decided || self.trusted_proxies.is_empty(), "a proxy lets other machines in; {HOW}");
         Ok(())
@@ -68,7 +69,7 @@ impl Access {
 
     /// `None` if `token` does not admit its bearer.
     pub(super) fn member_with(&self, token: &Token) -> Option<Member> {
-        if self.tokens.is_empty() {
+        if !self.needs_token {
             return Some(None);
         }
         let given = token.0?;
@@ -90,7 +91,7 @@ impl Access {
         let peer = peer?;
         let is_forwarded = offer.contains_key(FORWARDED_FOR) || offer.contains_key(FORWARDED);
         let is_local = peer.ip().to_canonical().is_loopback() && !is_forwarded;
-        (!is_local || self.is_open || !self.tokens.is_empty()).then(|| self.forwarded_address(peer, offer))
+        (!is_local || self.is_open || self.needs_token).then(|| self.forwarded_address(peer, offer))
     }
 
     /// The address of whoever sent `offer`, as trusted proxies report it.
