@@ -9,8 +9,8 @@ use crate::target::Target;
 use anyhow::ensure;
 use meshdog_core::config::Secret;
 use meshdog_core::monitor::recording::{Entry, Event};
-use meshdog_core::protocol::action::CLIENT_HELLO;
-use meshdog_core::{FrameKind, Result, Role};
+use meshdog_core::protocol::action::{CLIENT_HELLO, FALLBACK_NATIVE};
+use meshdog_core::{FrameKind, Message, Result, Role};
 use serde_json::Value;
 use serde_json::value::to_raw_value;
 use std::path::PathBuf;
@@ -43,7 +43,12 @@ pub async fn run(setup: &Setup, args: Args) -> Result<()> {
     let mut recorder = args.record.as_deref().map(Recorder::create).transpose()?;
     eprintln!("Tapping the {role}; Ctrl-C stops.");
     while let Some(line) = call.next_line().await? {
-        let mut entry: Entry = serde_json::from_str(&line)?;
+        let mut entry: Entry = match serde_json::from_str(&line) {
+            Ok(entry) => entry,
+            // A process that stops refuses every caller who still waits, and a tap is one.
+            Err(_) if Message::parse(&*line)?.action() == FALLBACK_NATIVE => break,
+            Err(error) => return Err(error.into()),
+        };
         recorder.iter_mut().try_for_each(|recorder| recorder.write(&entry))?;
         if !args.reveal {
             let mut message = entry.message.and_then(|message| serde_json::from_str::<Value>(message.get()).ok());
@@ -53,6 +58,7 @@ pub async fn run(setup: &Setup, args: Args) -> Result<()> {
         }
         print_entry(entry, args.style, role)?;
     }
+    eprintln!("The {role} has stopped.");
     Ok(())
 }
 

@@ -98,7 +98,7 @@ async fn tap_and_doctor_work_on_a_running_node_and_no_link_reaches_its_commands(
     let host = host("");
     let home = member(&host, "first").await;
     assert!(host.run(&["status"]).await.stderr.contains("no node is running"));
-    let (_node, url) = host.node().await;
+    let (mut node, url) = host.node().await;
     let report = host.run(&["doctor"]).await;
     for expected in ["a node answers on", "1 member has a token", &format!("{url} answers"), "It serves no media"] {
         assert!(report.succeeded && report.stdout.contains(expected), "{expected}: {report:?}");
@@ -118,6 +118,8 @@ async fn tap_and_doctor_work_on_a_running_node_and_no_link_reaches_its_commands(
     let probed = finish(&mut home.command(&["probe", &url]), commands).await;
     assert!(probed.succeeded && !probed.stdout.contains("uptime"), "{probed:?}");
     assert_ne!(host.json(&["cache", "--json"]).await[0]["entries"], 0);
+    node.stop().await;
+    tap.rest_of_line("The node has stopped").await;
 }
 
 #[tokio::test]
