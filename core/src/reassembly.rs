@@ -4,13 +4,12 @@
 //! peer, so waiting loses nothing. Small messages, which are nearly all, never wait.
 
 use crate::hosts::network_of;
-use crate::sync::lock;
+use crate::sync::WeakMap;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use std::collections::HashMap;
 use std::net::IpAddr;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore};
@@ -29,13 +28,13 @@ pub struct Reassembly {
     pub max_message_bytes: usize,
     slots: Arc<Semaphore>,
     /// Only the clients that hold a slot or wait for one.
-    clients: Mutex<HashMap<IpAddr, Weak<Semaphore>>>,
+    clients: WeakMap<IpAddr, Semaphore>,
 }
 
 impl Reassembly {
     /// Slots that are all free.
     pub fn new(max_message_bytes: usize) -> Arc<Self> {
-        Arc::new(Self { max_message_bytes, slots: Arc::new(Semaphore::new(SLOTS)), clients: Mutex::default() })
+        Arc::new(Self { max_message_bytes, slots: Arc::new(Semaphore::new(SLOTS)), clients: WeakMap::new() })
     }
 
     /// The access of a new link from `client`.
@@ -44,13 +43,7 @@ impl Reassembly {
     }
 
     fn slots_of(&self, client: IpAddr) -> Arc<Semaphore> {
-        let mut clients = lock(&self.clients);
-        clients.get(&client).and_then(Weak::upgrade).unwrap_or_else(|| {
-            clients.retain(|_, slots| slots.strong_count() > 0);
-            let slots = Arc::new(Semaphore::new(SLOTS_PER_CLIENT));
-            clients.insert(client, Arc::downgrade(&slots));
-            slots
-        })
+        self.clients.get_or_insert_with(client, || Semaphore::new(SLOTS_PER_CLIENT))
     }
 }
 

@@ -1,7 +1,9 @@
 //! Sharing state between tasks and threads.
 
 use anyhow::Result;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, Weak};
 
 /// Locks `mutex`, even if a thread panicked with it: one request's bug must not stop every other.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -27,5 +29,28 @@ impl<T> Current<T> {
 
     pub fn replace(&self, value: T) -> Arc<T> {
         std::mem::replace(&mut self.0.write().unwrap_or_else(PoisonError::into_inner), value.into())
+    }
+}
+
+/// A value for each key, for as long as anyone holds that value.
+pub(crate) struct WeakMap<K, V>(Mutex<HashMap<K, Weak<V>>>);
+
+impl<K: Eq + Hash, V> WeakMap<K, V> {
+    pub fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    pub fn get_or_insert_with(&self, key: K, make: impl FnOnce() -> V) -> Arc<V> {
+        let mut values = lock(&self.0);
+        // Sweeping only when the map would grow keeps each call cheap.
+        if values.len() == values.capacity() {
+            values.retain(|_, value| value.strong_count() > 0);
+        }
+        let listed = values.entry(key).or_default();
+        listed.upgrade().unwrap_or_else(|| {
+            let value = Arc::new(make());
+            *listed = Arc::downgrade(&value);
+            value
+        })
     }
 }

@@ -219,7 +219,7 @@ impl Secret {
 
     /// The tokens that it holds, one a line, without blank lines and comments.
     pub(crate) fn lines(&self) -> impl Iterator<Item = &str> {
-        self.0.lines().map(without_comment).filter(|line| !line.is_empty())
+        self.0.split(['\r', '\n']).map(without_comment).filter(|line| !line.is_empty())
     }
 }
 

@@ -51,13 +51,17 @@ pub struct Job {
 impl Job {
     /// A patient job with the defaults of `player`.
     pub fn new(url: Url, player: Player) -> Self {
+        Self::with_defaults(Message::new(action::RESOLVE).and(URL, url.as_str()), url, player)
+    }
+
+    fn with_defaults(request: Message, url: Url, player: Player) -> Self {
         let (protocols, codecs, max_audio_channels) = match player {
             Player::Avpro => ("http hls dash", "h264 h265 vp9 av1 aac opus mp3 ac3 eac3", 8),
             Player::Unity => ("http", "h264 aac", 2),
         };
         let list = |names: &str| names.split(' ').map(String::from).collect();
         Self {
-            request: Message::new(action::RESOLVE).and(URL, url.as_str()),
+            request,
             url,
             player,
             max_height: None,
@@ -80,7 +84,8 @@ impl Job {
     /// Reads and checks a `resolve`. A zero or an empty value limits nothing, so it counts as absent.
     pub(super) fn read(request: &Message) -> Result<Self, BadField> {
         let url = URL.parse(request)?.ok_or(URL.invalid())?;
-        let defaults = Self::new(url, resolve::PLAYER.parse(request)?.unwrap_or(Player::Avpro));
+        let defaults =
+            Self::with_defaults(request.clone(), url, resolve::PLAYER.parse(request)?.unwrap_or(Player::Avpro));
         let is_positive = |&count: &u32| count > 0;
         let has_items = |list: &Vec<String>| !list.is_empty();
         let channels = resolve::MAX_AUDIO_CHANNELS.read(request)?.filter(is_positive);
@@ -96,7 +101,6 @@ impl Job {
             deadline: Instant::now() + Request::wait_of(request),
             is_patient: resolve::PATIENT.read(request)? == Some(true),
             may_reuse: resolve::NO_CACHE.read(request)? != Some(true),
-            request: request.clone(),
             ..defaults
         })
     }

@@ -6,11 +6,10 @@ use crate::panics::guard_future;
 use crate::protocol::reason;
 use crate::request::Client;
 use crate::session::node::limits::Limits;
-use crate::sync::lock;
+use crate::sync::WeakMap;
 use futures_util::future::OptionFuture;
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Once, Weak};
-use tokio::sync::Semaphore;
+use std::sync::{Arc, Once};
+use tokio::sync::{Mutex, Semaphore};
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
@@ -24,7 +23,7 @@ pub struct EngineQueue {
     waiting: Arc<()>,
     /// How many jobs one client may have running.
     share: usize,
-    lanes: Mutex<HashMap<Client, Weak<Lane>>>,
+    lanes: WeakMap<Client, Lane>,
     tasks: TaskTracker,
 }
 
@@ -32,7 +31,7 @@ pub struct EngineQueue {
 struct Lane {
     share: Semaphore,
     /// Held while waiting, so that a client has one job in the line at a time: a round robin.
-    turn: tokio::sync::Mutex<()>,
+    turn: Mutex<()>,
 }
 
 impl EngineQueue {
@@ -45,7 +44,7 @@ impl EngineQueue {
             running: Semaphore::new(slots),
             waiting: Arc::default(),
             share: (slots - slots.div_ceil(4)).max(1),
-            lanes: Mutex::default(),
+            lanes: WeakMap::new(),
             tasks,
         }
     }
@@ -78,16 +77,8 @@ impl EngineQueue {
     }
 
     fn lane_of(&self, client: &Client) -> Arc<Lane> {
-        let mut lanes = lock(&self.lanes);
-        if lanes.len() == lanes.capacity() {
-            lanes.retain(|_, lane| lane.strong_count() > 0);
-        }
-        let listed = lanes.entry(client.clone()).or_default();
-        listed.upgrade().unwrap_or_else(|| {
-            let lane = Arc::new(Lane { share: Semaphore::new(self.share), turn: tokio::sync::Mutex::default() });
-            *listed = Arc::downgrade(&lane);
-            lane
-        })
+        let new_lane = || Lane { share: Semaphore::new(self.share), turn: Mutex::default() };
+        self.lanes.get_or_insert_with(client.clone(), new_lane)
     }
 
     /// Stops the engine, if it was started.

@@ -81,7 +81,7 @@ mod tests {
             ("a=b", "-:a=b"),
             ("\u{feff}Zoë K = sesame # since May\r\n\r\nbo\t=c2VzYW1lIQ==", "Zoë K:sesame | bo:c2VzYW1lIQ=="),
             ("bo=0123456789abcdef", "-:bo=0123456789abcdef | bo:0123456789abcdef"),
-            ("bo = old\nbo = new\nbo = new", "bo:old | bo:new | bo:new"),
+            ("bo = old\rbo = new\nbo = new", "bo:old | bo:new | bo:new"),
         ] {
             assert_eq!(read(text).unwrap(), expected, "{text}");
         }
