@@ -217,5 +217,5 @@ async fn a_clock_that_jumps_costs_only_cache_entries() {
     }
     watchdog.stop().await;
     let console = watchdog.console();
-    assert_eq!((console.matches("fresh").count(), console.matches("cached").count()), (5, 5), "{console}");
+    assert_eq!((console.matches(" ms\n").count(), console.matches("(cached)").count()), (5, 5), "{console}");
 }

@@ -1,7 +1,7 @@
 //! Bounds the system's memory that the cache's files take. Everything here blocks.
 //!
 //! Linux keeps each file that is written or read in memory, until something else needs the room. A player reads a piece
-//! once, so that would only crowd out the game's files, and providing new pages costs more than all the rest of serving.
+//! once, so that would only crowd out the game's files, and providing new pages nearly doubles the cost of serving.
 
 use meshdog_core::lock;
 use std::collections::VecDeque;
