@@ -12,6 +12,14 @@ pub fn read_text(path: &Path) -> anyhow::Result<String> {
     Ok(text.into())
 }
 
+/// Removes a file. One that is already gone is no error.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    }
+}
+
 /// Replaces the file at `path` with what `write` writes. After a crash it is the old file or the new one.
 ///
 /// Writers in other processes take turns, so `write` may read the old file and merge with it.

@@ -135,10 +135,7 @@ impl Store for FileCache {
         let saved = self.0.clone();
         blocking(move || {
             let _saving = lock(&saved.saving);
-            match std::fs::remove_file(&saved.path) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-                removed => removed.with_context(|| format!("cannot remove {}", saved.path.display())),
-            }
+            files::remove(&saved.path).with_context(|| format!("cannot remove {}", saved.path.display()))
         })
         .await
     }

@@ -68,7 +68,8 @@ impl Running {
     }
 }
 
-/// The exit code that stands for a child's `status`. It ends the process itself where an [`ExitCode`] is too small, as Windows' codes have 32 bits.
+/// The exit code that stands for a child's `status`. It ends the process itself where an [`ExitCode`] is too
+/// small, as Windows' codes have 32 bits.
 pub fn exit_like(status: ExitStatus) -> ExitCode {
     #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {

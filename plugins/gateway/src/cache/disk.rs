@@ -8,8 +8,8 @@ use super::blob::Blob;
 use super::key::Key;
 use super::page_cache::{self, PageCache};
 use crc32fast::Hasher;
-use meshdog_core::Usage;
 use meshdog_core::anyhow::Context;
+use meshdog_core::{Usage, files};
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
@@ -112,9 +112,8 @@ impl Disk {
     }
 
     pub fn clear(&self) -> meshdog_core::Result<()> {
-        self.entries().into_iter().try_for_each(|Entry { path, .. }| match fs::remove_file(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            removed => removed.with_context(|| format!("cannot remove {}", path.display())),
+        self.entries().into_iter().try_for_each(|Entry { path, .. }| {
+            files::remove(&path).with_context(|| format!("cannot remove {}", path.display()))
         })
     }
 

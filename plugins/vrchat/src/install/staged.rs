@@ -68,10 +68,7 @@ pub(super) fn rename(from: &Path, to: &Path) -> io::Result<()> {
 /// A file that is already gone is no error.
 pub(super) fn remove(path: &Path) -> io::Result<()> {
     make_writable(path);
-    match fs::remove_file(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed,
-    }
+    meshdog_core::files::remove(path)
 }
 
 pub(super) fn is_read_only(path: &Path) -> bool {
